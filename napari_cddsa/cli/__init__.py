@@ -1,0 +1,1 @@
+"""The `cddsa` command: parse arguments and print."""

@@ -1,0 +1,1 @@
+"""Score models. The only reader of test splits."""

@@ -1,0 +1,1 @@
+"""Every file format: scans, masks, model files and data sets."""

@@ -1,0 +1,1 @@
+"""Panels, layers and napari's hooks."""

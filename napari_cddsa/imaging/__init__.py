@@ -1,0 +1,1 @@
+"""Array work: framing and its inverse, clean-up, measurements and metrics."""

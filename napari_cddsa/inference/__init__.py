@@ -1,0 +1,1 @@
+"""Scan in, Prediction out."""

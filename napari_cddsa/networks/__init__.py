@@ -1,0 +1,1 @@
+"""The torch modules of CDDSA and the arithmetic of style codes."""

@@ -1,0 +1,51 @@
+"""The four networks together."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_cddsa.core.card import Architecture
+from napari_cddsa.networks.backbones import ResNetUNet, UNet
+from napari_cddsa.networks.blocks import conv_block
+from napari_cddsa.networks.decoder import Decoder
+from napari_cddsa.networks.style_encoder import StyleEncoder
+
+
+class AnatomyEncoder(nn.Module):
+    """E_ana (Eq. 1): (N, C, h, w) to (N, T, h, w)."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        backbone = UNet if architecture.backbone == "unet" else ResNetUNet
+        self.unet = backbone(architecture.in_channels, architecture.anatomy_channels)
+        self.activation = architecture.activation
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.unet(images)
+        if self.activation == "tanh":
+            return torch.tanh(features)
+        if self.activation == "none":
+            return features
+        hard = self.activation == "gumbel-hard"
+        if self.training and self.activation != "softmax":
+            return functional.gumbel_softmax(features, hard=hard, dim=1)
+        # Gumbel noise is for training only: a prediction is the same from run to run.
+        return (features == features.amax(1, keepdim=True)).to(features.dtype) if hard else features.softmax(1)
+
+
+class Networks(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.anatomy_encoder = AnatomyEncoder(architecture)
+        self.segmenter = nn.Sequential(
+            nn.Sequential(*conv_block(architecture.anatomy_channels, 16, 0.2)),
+            nn.Sequential(*conv_block(16, 16, 0.2, kernel=1)),
+            nn.Conv2d(16, architecture.out_channels, 1),
+        )
+        self.style_encoder = StyleEncoder(architecture)
+        self.decoder = Decoder(architecture)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Anatomy (N, T, h, w) and logits (N, K, h, w)."""
+        anatomy = self.anatomy_encoder(images)
+        return anatomy, self.segmenter(anatomy)

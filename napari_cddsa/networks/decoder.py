@@ -1,0 +1,65 @@
+"""D_rec: repaints anatomy in a style (Eq. 4, 5 and 9)."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_cddsa.core.card import Architecture
+
+EPSILON = 1e-5
+STAGES = 3
+
+
+class _StyleModules(nn.Module):
+    """The paper's three style reconstruction modules. Scales start near 1 and may be negative."""
+
+    def __init__(self, style_size: int, width: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            nn.Sequential(nn.Linear(style_size, 64), nn.ReLU(), nn.Linear(64, 2 * width)) for _ in range(STAGES)
+        )
+
+    def forward(self, codes: Tensor) -> Tensor:
+        halves = [stage(codes).float().chunk(2, dim=1) for stage in self.stages]
+        return torch.cat([part for bias, scale in halves for part in (bias, 1 + scale)], dim=1)
+
+
+def _shared_network(style_size: int, width: int) -> nn.Sequential:
+    sizes = (style_size, 256, 256, 2 * STAGES * width)
+    return nn.Sequential(*(layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())))
+
+
+def _adain(features: Tensor, bias: Tensor, scale: Tensor, anchored: bool) -> Tensor:
+    """Eq. 4."""
+    if anchored:
+        variance, mean = torch.var_mean(features[:1], (2, 3), correction=0, keepdim=True)
+        normal = (features - mean) * torch.rsqrt(variance + EPSILON)
+    else:
+        normal = functional.group_norm(features, features.shape[1], eps=EPSILON)
+    return torch.addcmul(bias.to(normal.dtype), normal, scale.to(normal.dtype))
+
+
+class Decoder(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        shared = architecture.decoder == "shared"
+        width = architecture.anatomy_channels if shared else 16
+        sizes = (architecture.anatomy_channels, width, width, width, architecture.in_channels)
+        self.convs = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(sizes))
+        self.style = (_shared_network if shared else _StyleModules)(architecture.style_size, width)
+        self.activation = nn.Identity() if shared else nn.LeakyReLU(0.2, inplace=True)
+
+    def forward(self, anatomy: Tensor, codes: Tensor, anchored: bool = False) -> Tensor:
+        """(N, T, h, w) and (N, Z) or (1, Z) to pictures (N, C, h, w) in [-1, 1].
+
+        With `anchored`, the first picture's statistics normalise them all. The slices of a volume
+        would otherwise each be stretched to the same contrast, and flicker.
+        """
+        affine = self.style(codes).unflatten(1, (STAGES, 2, -1, 1, 1))
+        features = anatomy
+        for stage in range(STAGES):
+            features = self.convs[stage](features)
+            features = self.activation(_adain(features, affine[:, stage, 0], affine[:, stage, 1], anchored))
+        return torch.tanh(self.convs[STAGES](features))

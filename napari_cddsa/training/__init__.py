@@ -1,0 +1,1 @@
+"""Train CDDSA models and the disc finder."""
