@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from napari_cddsa.core.scan import Kind
 
 Activation = Literal["tanh", "softmax", "gumbel-soft", "gumbel-hard", "none"]
 OutputRule = Literal["sigmoid", "softmax"]
-Kind = Literal["photograph", "volume"]
 
 
 class Frozen(BaseModel):
     """An immutable, validated record that refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def explain(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, fault['loc'])) or 'value'}: {fault['msg']}" for fault in error.errors())
 
 
 class Design(Frozen):
@@ -26,6 +31,8 @@ class Design(Frozen):
     anatomy_channels: int = Field(8, ge=1, le=256)
     style_size: int = Field(16, ge=1, le=1024)
     input_size: int = Field(256, ge=32, le=2048, multiple_of=16)
+    standardise: bool = False
+    """The anatomy encoder first takes each picture's own mean and contrast away."""
 
 
 class Architecture(Design):

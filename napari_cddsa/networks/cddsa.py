@@ -1,10 +1,12 @@
 """The four networks together."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_cddsa.core.card import Architecture
+from napari_cddsa.core.card import Architecture, OutputRule, Structure
 from napari_cddsa.networks.backbones import ResNetUNet, UNet
 from napari_cddsa.networks.blocks import conv_block
 from napari_cddsa.networks.decoder import Decoder
@@ -19,8 +21,13 @@ class AnatomyEncoder(nn.Module):
         backbone = UNet if architecture.backbone == "unet" else ResNetUNet
         self.unet = backbone(architecture.in_channels, architecture.anatomy_channels)
         self.activation = architecture.activation
+        self.standardise = architecture.standardise
 
     def forward(self, images: Tensor) -> Tensor:
+        if self.standardise:
+            variance, mean = torch.var_mean(images[..., ::2, ::2], (2, 3), correction=0, keepdim=True)
+            # The floor keeps a flat channel, often the blue one, from becoming loud noise.
+            images = (images - mean) / (variance.sqrt() + 0.04)
         features: Tensor = self.unet(images)
         if self.activation == "tanh":
             return torch.tanh(features)
@@ -49,3 +56,14 @@ class Networks(nn.Module):
         """Anatomy (N, T, h, w) and logits (N, K, h, w)."""
         anatomy = self.anatomy_encoder(images)
         return anatomy, self.segmenter(anatomy)
+
+
+def structure_logits(logits: Tensor, structures: Sequence[Structure], rule: OutputRule) -> Tensor:
+    """One logit a structure, (N, S, h, w). Under softmax it is positive where one of the structure's values wins."""
+    if rule == "sigmoid":
+        return logits
+    margins = []
+    for structure in structures:
+        others = [value for value in range(logits.shape[1]) if value not in structure.values]
+        margins.append(logits[:, list(structure.values)].amax(1) - logits[:, others].amax(1))
+    return torch.stack(margins, dim=1)

@@ -1,0 +1,45 @@
+"""The networks that a run starts from."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from napari_cddsa.core.errors import CddsaError
+from napari_cddsa.files import formats
+from napari_cddsa.networks.backbones import ResNetUNet
+from napari_cddsa.networks.cddsa import Networks
+from napari_cddsa.networks.pretrained import load_resnet
+from napari_cddsa.training.plan import Plan
+
+
+def _pretrained_file(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "model.safetensors"))
+    except Exception as error:
+        raise CddsaError(
+            f"'{name}' is not a file, and could not be downloaded. Pass a ResNet-18 safetensors file."
+        ) from error
+
+
+def initial_networks(plan: Plan, pretrained: str | None) -> Networks:
+    networks = Networks(plan.card.architecture)
+    if plan.start:
+        # A last layer for another number of structures starts afresh.
+        shapes = {key: value.shape for key, value in networks.state_dict().items()}
+        fitting = {key: torch.tensor(value) for key, value in plan.start.tensors.items() if value.shape == shapes[key]}
+        networks.load_state_dict(fitting, strict=False)
+    elif pretrained:
+        unet = networks.anatomy_encoder.unet
+        if not isinstance(unet, ResNetUNet):
+            raise CddsaError(f"The recipe '{plan.recipe.name}' has no ResNet trunk. Leave --pretrained out.")
+        path = _pretrained_file(pretrained)
+        with formats.reading(path, "ResNet-18 weights file"):
+            load_resnet(unet.trunk, load_file(path))
+    for name, parameter in networks.named_parameters() if plan.recipe.schedule.freeze_early_trunk else ():
+        parameter.requires_grad_(".trunk.stem." not in name and ".trunk.stages.0." not in name)
+    return networks
