@@ -62,3 +62,15 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise CddsaError(
             f"{path}: this is not a readable {what}; it may be damaged or cut short ({detail}). Export it again."
         ) from error
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """In all subfolders. Links are followed, each folder once."""
+    seen, waiting = set(), [folder]
+    while waiting:
+        current = waiting.pop()
+        if current.resolve() not in seen:
+            seen.add(current.resolve())
+            entries = visible_entries(current)
+            yield from filter(Path.is_file, entries)
+            waiting += reversed([entry for entry in entries if entry.is_dir()])

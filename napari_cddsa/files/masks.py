@@ -91,17 +91,18 @@ def write_volume(array: Array, scan: Scan, path: Path, note: str = "") -> None:
         raise CddsaError(f"{path}: a volume cannot be saved in this format. End the name with .nii.gz, .nrrd or .mha.")
 
 
+def checked_labels(labels: Array, scan: Scan, path: Path) -> Array:
+    """Labels that fit the scan, for a path that is none of the scan's files."""
+    _check_shape(path, np.shape(labels), scan)
+    refuse_overwriting(path, scan.source, *(frame.path for frame in getattr(scan.header, "frames", ())))
+    return as_labels(np.asarray(labels), path)
+
+
 def write_mask(labels: Array, scan: Scan, path: FilePath) -> None:
     """Save labels with the scan's geometry: PNG or TIFF for a photograph; NIfTI, NRRD or MHA for a volume."""
     path = Path(path).expanduser()
-    _check_shape(path, np.shape(labels), scan)
-    refuse_overwriting(path, scan.source)
-    labels = as_labels(np.asarray(labels), path)
+    labels = checked_labels(labels, scan, path)
     if scan.kind == "photograph":
         write_photograph_mask(labels, path)
     else:
         write_volume(labels, scan, path)
-
-
-def mask_name(stem: str, scan: Scan) -> str:
-    return f"{stem}_mask.png" if scan.kind == "photograph" else f"{stem}_mask.nii.gz"

@@ -26,6 +26,8 @@ KEY = "cddsa"
 class Weights:
     card: ModelCard
     tensors: Mapping[str, Array]
+    checksum: str = ""
+    """Known if the weights come from one of our files."""
 
 
 def checksum(tensors: Mapping[str, Array]) -> str:
@@ -75,4 +77,4 @@ def read_model(path: Path) -> Weights:
     if checksum(tensors) != expected:
         raise CddsaError(f"{path}: the weights do not match their checksum, so the file is damaged. Get it again.")
     check_finite(path, tensors)
-    return Weights(card, tensors)
+    return Weights(card, tensors, expected)

@@ -11,7 +11,7 @@ from napari_cddsa.core.scan import Array
 from napari_cddsa.files import formats
 from napari_cddsa.files.photographs import open_picture, write_picture
 
-PALETTE = bytes([0, 0, 0, 0, 200, 255, 255, 220, 0, *(part for n in range(3, 256) for part in (n, 255 - n, 128))])
+PALETTE = bytes([0, 0, 0, 0, 255, 170, 255, 220, 0, *(part for n in range(3, 256) for part in (n, 255 - n, 128))])
 EDGE_SHARE = 0.25
 """Grey values between the labels are the blur of JPEG or of resizing if they are this rare beside the labelled ones."""
 

@@ -6,12 +6,14 @@ import numpy as np
 from PIL import Image
 
 from napari_cddsa.core.card import VolumeFraming
+from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.imaging.orientation import Orientation, axial_spacing
 from napari_cddsa.imaging.regions import bounding_box
 
 Region = tuple[slice, ...]
 PERCENTILE_SAMPLE = 4_000_000
+LARGEST_GRID = 4096
 
 
 def resize(plane: Array, shape: tuple[int, ...], method: Image.Resampling = Image.Resampling.BILINEAR) -> Array:
@@ -112,11 +114,18 @@ class VolumeFrame:
         axial = orientation.to_axial(scan.pixels)
         spans = zip(region or (slice(None),) * 3, axial.shape, strict=True)
         region = tuple(slice(*span.indices(size)[:2]) for span, size in spans)
+        if not axial[region].size:
+            raise CddsaError(f"{scan.label}: the box and slice range hold no voxels. Widen them.")
         height, width = axial[region].shape[1:]
         spacing = axial_spacing(scan)
         if spacing and framing.spacing_mm:
             height = max(1, round(height * spacing[1] / framing.spacing_mm))
             width = max(1, round(width * spacing[2] / framing.spacing_mm))
+        if max(height, width) > LARGEST_GRID:
+            raise CddsaError(
+                f"{scan.label}: a slice would be {height} x {width} of the model's pixels, over the limit of "
+                f"{LARGEST_GRID}. Check the voxel spacing and its unit in the file."
+            )
         window = intensity_window(axial, framing.percentiles)
         return cls(orientation, axial.shape, region, (height, width), window, spacing[0] if spacing else None)
 

@@ -1,12 +1,14 @@
 """The four networks together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_cddsa.core.card import Architecture, OutputRule, Structure
+from napari_cddsa.core.errors import CddsaError
+from napari_cddsa.core.scan import Array
 from napari_cddsa.networks.backbones import ResNetUNet, UNet
 from napari_cddsa.networks.blocks import conv_block
 from napari_cddsa.networks.decoder import Decoder
@@ -67,3 +69,17 @@ def structure_logits(logits: Tensor, structures: Sequence[Structure], rule: Outp
         others = [value for value in range(logits.shape[1]) if value not in structure.values]
         margins.append(logits[:, list(structure.values)].amax(1) - logits[:, others].amax(1))
     return torch.stack(margins, dim=1)
+
+
+def build_networks(architecture: Architecture, tensors: Mapping[str, Array], origin: object) -> Networks:
+    """Strictly: the authors' loader skips keys it does not know, and can run with nothing loaded."""
+    networks = Networks(architecture)
+    shapes = {name: tuple(tensor.shape) for name, tensor in networks.state_dict().items()}
+    names = (name for name in {*shapes, *tensors} if not name.endswith("num_batches_tracked"))
+    if wrong := sorted(name for name in names if name not in tensors or tensors[name].shape != shapes.get(name)):
+        raise CddsaError(
+            f"{origin}: {len(wrong)} tensors do not fit the CDDSA networks, such as {wrong[0]}. "
+            "Use a file from the authors' unchanged code, or from `cddsa train`."
+        )
+    networks.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()}, strict=False)
+    return networks.eval()

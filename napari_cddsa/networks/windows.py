@@ -46,3 +46,10 @@ def style_window(slices: Tensor, size: int, air: float) -> Tensor:
         for middle, span, length in zip(centre, inner, picture.shape[2:], strict=True)
     )
     return picture[..., top : top + size, left : left + size]
+
+
+def to_pictures(batch: Tensor, framing: Framing) -> Array:
+    """The way back from `to_input`, to uint8."""
+    low, high = intensity_range(framing)
+    pictures = ((batch - low) * (255 / (high - low))).round_().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+    return pictures.squeeze(3).numpy()

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import torch
 from safetensors.torch import load_file
 
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.files import formats
 from napari_cddsa.networks.backbones import ResNetUNet
-from napari_cddsa.networks.cddsa import Networks
+from napari_cddsa.networks.cddsa import Networks, build_networks
 from napari_cddsa.networks.pretrained import load_resnet
 from napari_cddsa.training.plan import Plan
 
@@ -30,8 +29,9 @@ def initial_networks(plan: Plan, pretrained: str | None) -> Networks:
     networks = Networks(plan.card.architecture)
     if plan.start:
         # A last layer for another number of structures starts afresh.
+        source = build_networks(plan.start.card.architecture, plan.start.tensors, plan.start.card.name).state_dict()
         shapes = {key: value.shape for key, value in networks.state_dict().items()}
-        fitting = {key: torch.tensor(value) for key, value in plan.start.tensors.items() if value.shape == shapes[key]}
+        fitting = {key: value for key, value in source.items() if value.shape == shapes[key]}
         networks.load_state_dict(fitting, strict=False)
     elif pretrained:
         unet = networks.anatomy_encoder.unet

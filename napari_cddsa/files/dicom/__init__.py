@@ -1,0 +1,1 @@
+"""DICOM series, photographs and contours."""

@@ -1,0 +1,85 @@
+"""Finding the optic disc, with a small network that serves every photograph model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+from scipy import special
+
+from napari_cddsa.core.errors import NoDiscError
+from napari_cddsa.core.scan import Array, Scan
+from napari_cddsa.imaging.frames import Box, PhotographFrame, disc_box
+from napari_cddsa.imaging.regions import islands
+from napari_cddsa.inference.runner import Runner
+from napari_cddsa.networks.windows import to_input
+
+DISC_CHANNEL = 1
+CANDIDATES = 3
+CANDIDATE_PROBABILITY = 0.25
+CLOSE_UP_FRACTION = 0.4
+SURE = 0.85
+SMALLEST_DISC_PIXELS = 12
+
+
+def no_disc(scan: Scan) -> NoDiscError:
+    return NoDiscError(
+        f"{scan.label}: no optic disc was found. If this is a fundus photograph, "
+        "draw the crop box around the disc, or crop the picture and use --crop none."
+    )
+
+
+def _probabilities(finder: Runner, pixels: Array, box: Box) -> Array:
+    size = finder.card.architecture.input_size
+    # Skipping pixels first is much quicker, and three samples for each final pixel are enough.
+    step = max(box.side // (3 * size), 1)
+    sparse = pixels[step // 2 :: step, step // 2 :: step]
+    frame = PhotographFrame(Box.around(*np.divide(box.centre, step), box.side / step), size, sparse.shape[:2])
+    images = to_input(frame.cut(sparse, Image.Resampling.BICUBIC)[None], finder.card.framing)
+    return np.asarray(special.expit(finder.margins(images)[0, DISC_CHANNEL].numpy()))
+
+
+def _discs(finder: Runner, pixels: Array, box: Box, floor: float) -> list[tuple[float, Box]]:
+    """Each likely disc in a box, with its mean probability. The one with the most evidence comes first."""
+    probabilities = _probabilities(finder, pixels, box)
+    numbered, count = islands(probabilities > floor)
+    evidence = np.bincount(numbered.ravel(), probabilities.ravel() ** 4, count + 1)[1:]
+    scale = box.side / len(probabilities)
+    discs = []
+    for number in np.argsort(-evidence)[:CANDIDATES] + 1:
+        found = disc_box(numbered == number)
+        assert found is not None
+        row, column = np.multiply(found.centre, scale) + (box.top, box.left)  # noqa: RUF005
+        if 0 <= row < pixels.shape[0] and 0 <= column < pixels.shape[1]:
+            discs.append((float(probabilities[numbered == number].mean()), Box.around(row, column, found.side * scale)))
+    return discs
+
+
+def _searches(shape: tuple[int, ...]) -> Iterator[Box]:
+    """The whole picture, then overlapping parts of it, in which a small disc is larger."""
+    yield Box.whole(shape)
+    side = 0.55 * max(shape)
+    rows, columns = (dict.fromkeys((min(side, length) / 2, length - min(side, length) / 2)) for length in shape)
+    yield from (Box.around(row, column, side) for row in rows for column in columns)
+
+
+def _close_up(finder: Runner, pixels: Array, guess: Box) -> Box | None:
+    """A true disc is still a disc, and a round one, when it is looked at closely."""
+    for _ in range(3):
+        discs = _discs(finder, pixels, Box.around(*guess.centre, guess.side / CLOSE_UP_FRACTION), 0.5)
+        if not discs:
+            return None
+        confidence, disc = discs[0]
+        moved = np.linalg.norm(np.subtract(disc.centre, guess.centre)) / disc.side
+        if moved < 0.3 and 0.7 < disc.side / guess.side < 1.4:
+            return disc if confidence > SURE and disc.side >= SMALLEST_DISC_PIXELS else None
+        guess = disc
+    return None
+
+
+def find_disc(finder: Runner, scan: Scan) -> Box:
+    """The square that the disc just fills."""
+    for search in _searches(scan.shape):
+        for _, guess in _discs(finder, scan.pixels, search, CANDIDATE_PROBABILITY):
+            if disc := _close_up(finder, scan.pixels, guess):
+                return disc
+    raise no_disc(scan)

@@ -1,0 +1,128 @@
+"""A loaded model."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from napari_cddsa.core.card import FUNDUS_STRUCTURES, OutputRule, VolumeFraming
+from napari_cddsa.core.errors import CddsaError
+from napari_cddsa.core.scan import Array, Progress, Scan, no_progress
+from napari_cddsa.files.authors_checkpoint import ImportOptions
+from napari_cddsa.files.model_file import Weights, checksum
+from napari_cddsa.files.models import DISC_FINDER, read_weights
+from napari_cddsa.imaging.frames import Box, PhotographFrame, Region, VolumeFrame
+from napari_cddsa.inference.disc import find_disc, no_disc
+from napari_cddsa.inference.prediction import Encoding, Prediction
+from napari_cddsa.inference.runner import Runner
+from napari_cddsa.inference.views import PhotographView, View, VolumeView
+from napari_cddsa.networks.cddsa import build_networks
+from napari_cddsa.networks.hardware import choose_device
+from napari_cddsa.networks.windows import to_input, to_pictures
+
+Crop = Literal["auto", "none"] | Box
+LARGEST_CROP = 8
+"""In sides of the photograph."""
+
+
+@cache
+def disc_finder(device: str) -> Runner:
+    return load_model(DISC_FINDER, device).runner
+
+
+class Model:
+    """A card, networks and a device. It keeps nothing about any image, so any thread may call it."""
+
+    def __init__(self, weights: Weights, device: str = "auto", origin: object = None) -> None:
+        self.card = weights.card
+        self.checksum = weights.checksum or checksum(weights.tensors)
+        networks = build_networks(self.card.architecture, weights.tensors, origin or self.card.name)
+        self.runner = Runner(self.card, networks, choose_device(device))
+
+    @property
+    def device(self) -> str:
+        return str(self.runner.device)
+
+    def _box(self, scan: Scan, crop: Crop, disc_fraction: float) -> Box:
+        if crop == "auto":
+            disc = find_disc(disc_finder(self.device), scan)
+            return Box.around(*disc.centre, disc.side / disc_fraction)
+        if crop == "none":
+            return Box.whole(scan.shape)
+        if not isinstance(crop, Box):
+            raise CddsaError(f"crop={crop!r} is not known. Use 'auto' or 'none'.")
+        if not scan.pixels[crop.inside(scan.shape)].size or crop.side > LARGEST_CROP * max(scan.shape):
+            raise CddsaError(f"{scan.label}: the crop box does not fit the photograph. Move it onto the disc.")
+        return crop
+
+    def _view(self, scan: Scan, crop: Crop, region: Region | None) -> View:
+        card = self.card
+        if scan.kind != card.kind or len(scan.shape) != (3 if card.kind == "volume" else 2):
+            raise CddsaError(f"{scan.label}: the model {card.name} takes a {card.kind}, and this is not one. Choose another.")
+        if card.architecture.in_channels not in (1, 3):
+            raise CddsaError(f"The model {card.name} takes {card.architecture.in_channels} input channels; only 1 and 3 work.")
+        if not isinstance(card.framing, VolumeFraming):
+            box = self._box(scan, crop, card.framing.disc_fraction)
+            return PhotographView(scan, card, PhotographFrame(box, card.architecture.input_size, scan.shape))
+        return VolumeView(scan, card, VolumeFrame.of(scan, card.framing, region))
+
+    def encode(self, scan: Scan, crop: Crop = "auto") -> Encoding:
+        """Anatomy and style, with no mask."""
+        return Encoding(self._view(scan, crop, None), self.runner)
+
+    def margins(self, view: View, progress: Progress = no_progress) -> Array:
+        """(slices, S, h, w), positive inside each structure."""
+        margins = np.empty((view.count, len(self.card.structures), *view.grid), np.float32)
+        step = self.runner.batch_size(*view.grid)
+        for start in range(0, view.count, step):
+            progress(start / view.count)
+            images = to_input(view.pictures(slice(start, start + step)), self.card.framing)
+            margins[start : start + step] = self.runner.margins(images, self.card.output.mirror_average).numpy()
+        return margins
+
+    def segment(
+        self, scan: Scan, crop: Crop = "auto", region: Region | None = None, progress: Progress = no_progress
+    ) -> Prediction:
+        """Segment a photograph within `crop`, or a volume within `region`: three slices, in axial order."""
+        view = self._view(scan, crop, region)
+        labels = view.labels(self.margins(view, progress))
+        if self.card.structures == FUNDUS_STRUCTURES:
+            blank = np.ptp(view.pictures(slice(None)), axis=(0, 1, 2)).max() < 4
+            if blank or not labels[view.frame.region].any():
+                raise no_disc(scan)
+        labels.flags.writeable = False
+        return Prediction(view, self.runner, labels)
+
+    def code_tensor(self, code: ArrayLike) -> Tensor:
+        values = np.asarray(code, np.float32)
+        if values.shape != (self.card.architecture.style_size,) or not np.isfinite(values).all():
+            size = self.card.architecture.style_size
+            raise CddsaError(f"A style code of {self.card.name} is {size} finite numbers, and this has shape {values.shape}.")
+        return torch.tensor(values)
+
+    def paint(self, result: Encoding, anatomy: Tensor, code: ArrayLike) -> Tensor:
+        if result.runner is not self.runner and result.view.card != self.card:
+            raise CddsaError(f"This result comes from another model than {self.card.name}. Segment the scan again.")
+        return self.runner.paint(anatomy, self.code_tensor(code), result.anchor)
+
+    def restyle_slice(self, result: Encoding, code: ArrayLike, index: int = 0) -> Array:
+        """(h, w, 3) or (h, w) uint8. Once a slice's anatomy is known, only the decoder runs."""
+        return np.asarray(to_pictures(self.paint(result, result.slice_anatomy(index), code), self.card.framing)[0])
+
+    def restyle(self, result: Encoding, code: ArrayLike) -> Array:
+        """Like the input, on the model's grid: (h, w, 3) or (slices, h, w) uint8."""
+        return result.view.unstack(np.stack([self.restyle_slice(result, code, n) for n in range(result.view.count)]))
+
+
+def load_model(
+    name: str | os.PathLike[str], device: str = "auto", structures: Sequence[str] = (), rule: OutputRule | None = None
+) -> Model:
+    """Load a shipped model, one of our files, or the authors' `.pth`, for which `structures` and `rule` are meant."""
+    names = (structures,) if isinstance(structures, str) else tuple(structures)
+    return Model(read_weights(name, ImportOptions(names, rule)), device, Path(name))

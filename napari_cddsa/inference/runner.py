@@ -1,0 +1,117 @@
+"""Running the networks on a device, in batches that fit."""
+
+import logging
+import threading
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import torch
+from scipy import special
+from torch import Tensor
+
+from napari_cddsa.core.card import ModelCard
+from napari_cddsa.networks.cddsa import Networks, structure_logits
+from napari_cddsa.networks.folding import fold_batch_norm
+from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_to
+
+# On a CPU, a batch that stays in the cache is fastest.
+PIXELS_PER_BATCH = {"cpu": 100_000, "cuda": 4_000_000, "mps": 1_000_000}
+log = logging.getLogger("napari_cddsa")
+
+
+def _out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error).lower()
+
+
+class Runner:
+    """Takes and returns float32 tensors on the CPU. Any thread may call it."""
+
+    def __init__(self, card: ModelCard, networks: Networks, device: torch.device) -> None:
+        self.card = card
+        self.notice = ""
+        """Says so if the device ran out of memory."""
+        fold_batch_norm(networks)
+        self._on_cpu: Any = networks.requires_grad_(False)
+        self._on_cpu.to(memory_format=torch.channels_last)
+        self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
+        self._batch_pixels = PIXELS_PER_BATCH[device.type]
+        self._lock = threading.Lock()
+
+    @property
+    def device(self) -> torch.device:
+        return self._placed[0]
+
+    def batch_size(self, height: int, width: int) -> int:
+        return max(self._batch_pixels // (height * width), 1)
+
+    def _placement(self) -> tuple[torch.device, Networks]:
+        with self._lock:
+            device, networks = self._placed
+            networks = networks or deepcopy(self._on_cpu).to(device)
+            self._placed = device, networks
+        return device, networks
+
+    def _give_way(self, failed: Tensor) -> None:
+        """A smaller batch first, then the CPU."""
+        with self._lock:
+            if len(failed) > 1:
+                self._batch_pixels = len(failed) // 2 * failed.shape[2] * failed.shape[3]
+                self.notice = "The GPU ran out of memory, so smaller batches are used."
+            else:
+                self._placed, self._batch_pixels = (torch.device("cpu"), self._on_cpu), PIXELS_PER_BATCH["cpu"]
+                self.notice = "The GPU ran out of memory, so the CPU is used."
+        torch.cuda.empty_cache()
+        log.warning(self.notice)
+
+    def _run(self, work: Callable[[Networks, Tensor], Tensor], batch: Tensor) -> Tensor:
+        results: list[Tensor] = []
+        done = 0
+        # TF32 and cuDNN's search for the fastest kernel would make results differ between machines and runs.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            while done < len(batch):
+                part, on_cpu = batch[done : done + self.batch_size(*batch.shape[2:])], self.device.type == "cpu"
+                try:
+                    device, networks = self._placement()
+                    results.append(work(networks, part.to(device).contiguous(memory_format=torch.channels_last)).cpu())
+                    done += len(part)
+                except RuntimeError as error:
+                    if on_cpu or not _out_of_memory(error):
+                        raise
+                    self._give_way(part)
+        return results[0] if len(results) == 1 else torch.cat(results)
+
+    def _run_padded(self, work: Callable[[Networks, Tensor], Tensor], images: Tensor) -> Tensor:
+        height, width = (multiple_of_16(max(size, self.card.architecture.input_size)) for size in images.shape[2:])
+        padded, (rows, columns) = pad_to(images, height, width, intensity_range(self.card.framing)[0])
+        return self._run(work, padded)[..., rows, columns]
+
+    def _to_margins(self, logits: Tensor) -> Tensor:
+        output = self.card.output
+        return structure_logits(logits, self.card.structures, output.rule) - float(special.logit(output.threshold))
+
+    def anatomy(self, images: Tensor) -> Tensor:
+        """(N, C, h, w) of any size to (N, T, h, w)."""
+        return self._run_padded(lambda networks, part: networks.anatomy_encoder(part), images)
+
+    def margins(self, images: Tensor, mirror_average: bool = False) -> Tensor:
+        """(N, C, h, w) of any size to (N, S, h, w), positive inside each structure."""
+        if mirror_average:
+            plain, mirrored = self.margins(torch.cat([images, images.flip(3)])).chunk(2)
+            return (plain + mirrored.flip(3)) / 2
+        return self._to_margins(self._run_padded(lambda networks, part: networks(part)[1], images))
+
+    def margins_of_anatomy(self, anatomy: Tensor) -> Tensor:
+        return self._to_margins(self._run(lambda networks, part: networks.segmenter(part), anatomy))
+
+    def style(self, windows: Tensor) -> Tensor:
+        """(N, C, size, size) to the style means, (N, Z)."""
+        return self._run(lambda networks, part: networks.style_encoder(part)[0], windows)
+
+    def paint(self, anatomy: Tensor, code: Tensor, anchor: Tensor | None = None) -> Tensor:
+        """(N, T, h, w) in one style (Z,), as the networks take pictures."""
+
+        def work(networks: Networks, part: Tensor) -> Tensor:
+            return networks.decoder.forward(part, code[None].to(part), None if anchor is None else anchor.to(part))
+
+        return self._run(work, anatomy)
