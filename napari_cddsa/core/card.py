@@ -148,3 +148,21 @@ def value_names(structures: Sequence[Structure]) -> dict[int, str]:
     if tuple(structures) == FUNDUS_STRUCTURES:
         return {RIM: "rim", CUP: "cup"}
     return {item.values[0]: item.name for item in structures}
+
+
+def card_facts(card: ModelCard) -> dict[str, str]:
+    """The card, for people."""
+    design, origin = card.architecture, card.provenance
+    facts = {
+        "About": origin.description,
+        "Outlines": f"{', '.join(item.name for item in card.structures)}, in {card.kind}s",
+        "Networks": f"{design.backbone}, T = {design.anatomy_channels}, Z = {design.style_size}, {design.input_size} px",
+        "Style bank": f"{len(card.style_bank)} codes",
+        "Training data": origin.training_data,
+        "Terms": origin.terms,
+        "Budget": origin.budget,
+        "Scores": "; ".join(f"{name} {value:.1f}" for name, value in origin.scores.items()),
+        "Known failures": origin.known_failures,
+        "Retrain with": origin.command,
+    }
+    return {title: text for title, text in facts.items() if text}

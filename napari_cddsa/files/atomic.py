@@ -4,9 +4,11 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from napari_cddsa.core.errors import CddsaError
+from napari_cddsa.files.formats import OUTPUT_MARK
 
 
 @contextmanager
@@ -41,3 +43,17 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def mark_as_output(folder: Path) -> None:
+    """Only a folder that holds nothing yet: one with the user's own scans in it must still be searched."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / OUTPUT_MARK).touch()
+
+
+def unused(path: Path) -> Path:
+    """This folder name, or the first numbered one that is free."""
+    names = (path.with_name(f"{path.name}-{number}") if number > 1 else path for number in count(1))
+    return next(name for name in names if not name.exists())

@@ -66,7 +66,11 @@ def _plain_numbers() -> list[Any]:
 
 
 def _unpickle(path: Path) -> Any:
-    with formats.reading(path, "checkpoint"), torch.serialization.safe_globals(_plain_numbers()), warnings.catch_warnings():
+    with (
+        formats.reading(path, "checkpoint"),
+        torch.serialization.safe_globals(_plain_numbers()),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
@@ -138,6 +142,8 @@ def read_authors_checkpoint(path: Path, options: ImportOptions) -> Weights:
     try:
         return Weights(_card(path, _architecture(tensors), options), tensors)
     except (KeyError, IndexError, TypeError) as error:
-        raise CddsaError(f"{path}: it lacks a tensor of the released CDDSA networks ({error}). Use another file.") from error
+        raise CddsaError(
+            f"{path}: it lacks a tensor of the released CDDSA networks ({error}). Use another file."
+        ) from error
     except ValidationError as error:
         raise CddsaError(f"{path}: it cannot be imported with these sizes or options ({explain(error)}).") from error

@@ -7,15 +7,16 @@ import numpy as np
 
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.files.masks import checked_labels, write_mask
+from napari_cddsa.imaging.pictures import Colour, colour_of
 
-ENDINGS = {"nifti": "_mask.nii.gz", "nrrd": "_mask.nrrd", "mha": "_mask.mha", "rtstruct": "_rtstruct.dcm", "seg": "_seg.dcm"}
+ENDINGS = {
+    "nifti": "_mask.nii.gz",
+    "nrrd": "_mask.nrrd",
+    "mha": "_mask.mha",
+    "rtstruct": "_rtstruct.dcm",
+    "seg": "_seg.dcm",
+}
 DICOM_FORMATS = ("rtstruct", "seg")
-Colour = tuple[int, int, int]
-COLOURS: tuple[Colour, ...] = ((0, 255, 170), (255, 220, 0), (255, 90, 200), (80, 170, 255), (255, 130, 40))
-
-
-def colour_of(value: int) -> Colour:
-    return COLOURS[(value - 1) % len(COLOURS)]
 
 
 def ending(scan: Scan, format_name: str = "nifti") -> str:
@@ -42,7 +43,12 @@ def export_mask(
     labels = checked_labels(labels, scan, path)
     values = sorted({*names, *np.unique(labels[labels > 0]).tolist()}) or [1]
     outlines = [
-        Outline(names.get(value, f"structure {value}"), labels == value, (colours or {}).get(value, colour_of(value)), edited)
+        Outline(
+            names.get(value, f"structure {value}"),
+            labels == value,
+            (colours or {}).get(value, colour_of(value)),
+            edited,
+        )
         for value in values
     ]
     (write_rtstruct if format_name == "rtstruct" else write_seg)(outlines, scan, path)

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from napari_cddsa.core.scan import Array, Scan
+from napari_cddsa.files.formats import visible_files
 
 
-def stamp(path: Path) -> str:
-    """Cheap: the name, size and time of a file, or of the files in a folder."""
-    files = sorted(item for item in path.rglob("*") if item.is_file()) if path.is_dir() else [path]
+def stamp(*paths: Path) -> str:
+    """Cheap: the name, size and time of files, and of the files in folders."""
+    files = [item for path in paths for item in (visible_files(path) if path.is_dir() else [path])]
     facts = [(str(item.resolve()), item.stat().st_size, item.stat().st_mtime_ns) for item in files if item.exists()]
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 

@@ -1,6 +1,7 @@
 """File names and size limits that the readers share."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,20 +17,35 @@ SUFFIXES = NIFTI + ITK + PHOTOGRAPH + DICOM
 MAX_VOXELS = 1024 * 1024 * 2048
 MAX_PIXELS = 150_000_000
 MAX_DEFLATE_RATIO = 1032
+OUTPUT_MARK = ".cddsa-output"
+"""A file of this name keeps a folder that we filled from being searched for inputs."""
 SYNTHETIC_MARK = "cddsa synthetic image"
 
 
 def suffix_of(path: Path) -> str:
     """The known suffix in lower case, or an empty string."""
-    return next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), "")
+    name = path.name.lower()
+    suffix = ".nii.gz" if name.endswith(".nii.gz") else name[name.rfind(".") :]
+    return suffix if suffix in SUFFIXES else ""
 
 
 def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix_of(path))]
 
 
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
 def visible_entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith(".") and entry.name != "__MACOSX")
+    return [folder / name for name in sorted(os.listdir(folder)) if _is_visible(name)]  # noqa: PTH208
+
+
+def looks_like_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(132)
+    # Old archives leave the preamble out.
+    return start[128:] == b"DICM" or (len(start) == 132 and start[:2] in (b"\x02\x00", b"\x08\x00") and start[3] == 0)
 
 
 def cut_short(path: Path) -> CddsaError:
@@ -71,6 +87,8 @@ def visible_files(folder: Path) -> Iterator[Path]:
         current = waiting.pop()
         if current.resolve() not in seen:
             seen.add(current.resolve())
-            entries = visible_entries(current)
-            yield from filter(Path.is_file, entries)
-            waiting += reversed([entry for entry in entries if entry.is_dir()])
+            with os.scandir(current) as listing:
+                entries = sorted((entry for entry in listing if _is_visible(entry.name)), key=lambda entry: entry.name)
+            yield from (current / entry.name for entry in entries if entry.is_file())
+            folders = (current / entry.name for entry in reversed(entries) if entry.is_dir())
+            waiting += [each for each in folders if not (each / OUTPUT_MARK).exists()]

@@ -30,7 +30,9 @@ def _check_header(path: Path) -> None:
     if DETACHED.search(header):
         raise CddsaError(f"{path}: its voxels lie in another file. Save it as a single .nrrd or .mha file.")
     shape = [int(size) for size in sizes[1].split()]
-    if math.prod(shape) > (path.stat().st_size - len(header)) * (formats.MAX_DEFLATE_RATIO if PACKED.search(header) else 1):
+    if math.prod(shape) > (path.stat().st_size - len(header)) * (
+        formats.MAX_DEFLATE_RATIO if PACKED.search(header) else 1
+    ):
         raise formats.cut_short(path)
     formats.check_size(path, shape, formats.MAX_VOXELS)
     if not ORIENTATION.search(header):

@@ -9,7 +9,7 @@ from napari_cddsa.core.card import CUP
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.files import formats
-from napari_cddsa.files.photograph_masks import read_photograph_mask, write_photograph_mask
+from napari_cddsa.files.photograph_masks import read_indexed_picture, read_photograph_mask, write_photograph_mask
 from napari_cddsa.files.scans import check_exists, read_scan
 from napari_cddsa.imaging.regrid import regrid, same_grid
 
@@ -60,7 +60,9 @@ def read_mask(
     check_exists(path)
     suffix = formats.suffix_of(path)
     if (suffix in formats.PHOTOGRAPH) != (scan.kind == "photograph"):
-        raise CddsaError(f"{path}: this is not a mask for the {scan.kind} {scan.label}. Check that they belong together.")
+        raise CddsaError(
+            f"{path}: this is not a mask for the {scan.kind} {scan.label}. Check that they belong together."
+        )
     if suffix in formats.PHOTOGRAPH:
         labels = read_photograph_mask(path)
         _check_shape(path, labels.shape, scan)
@@ -70,6 +72,14 @@ def read_mask(
     from napari_cddsa.files.dicom.structures import read_structure
 
     return read_structure(path, scan, structure)
+
+
+def read_own_mask(path: Path, scan: Scan) -> Array:
+    """A file that `write_mask` made for this scan, value for value, with no guess at a convention."""
+    check_exists(path)
+    labels = read_indexed_picture(path) if scan.kind == "photograph" else read_scan(path).pixels
+    _check_shape(path, labels.shape, scan)
+    return as_labels(labels, path)
 
 
 def refuse_overwriting(path: Path, *inputs: Path | None) -> None:

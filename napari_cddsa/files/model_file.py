@@ -5,14 +5,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from napari_cddsa.core.card import ModelCard, explain
+from napari_cddsa.core.card import Frozen, ModelCard, explain
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array
 from napari_cddsa.files import formats
@@ -20,6 +20,7 @@ from napari_cddsa.files.atomic import write_bytes
 
 FORMAT_VERSION = 1
 KEY = "cddsa"
+Card = TypeVar("Card", bound=Frozen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,37 +45,44 @@ def check_finite(path: Path, tensors: Mapping[str, Array]) -> None:
             raise CddsaError(f"{path}: {name} holds NaN or infinity, so its training diverged. Use an earlier file.")
 
 
-def write_model(weights: Weights, path: Path) -> None:
-    tensors = {name: np.array(tensor, order="C") for name, tensor in weights.tensors.items()}
+def write_carded(card: Frozen, tensors: Mapping[str, Array], path: Path, key: str) -> None:
+    tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
     check_finite(path, tensors)
-    card = weights.card.model_dump(mode="json")
-    record = {"format_version": FORMAT_VERSION, "checksum": checksum(tensors), "card": card}
-    write_bytes(path, save(tensors, {KEY: json.dumps(record)}))
+    record = {"format_version": FORMAT_VERSION, "checksum": checksum(tensors), "card": card.model_dump(mode="json")}
+    write_bytes(path, save(tensors, {key: json.dumps(record)}))
 
 
-def _record(path: Path) -> tuple[ModelCard, str]:
+def _record(kind: type[Card], path: Path, key: str) -> tuple[Card, str]:
     with formats.reading(path, "model file"), safe_open(path, "numpy") as file:
         metadata: dict[str, str] = file.metadata() or {}
-        if KEY not in metadata:
-            raise CddsaError(f"{path}: these weights have no CDDSA card. Choose a file that `cddsa train` wrote.")
-        record: dict[str, Any] = json.loads(metadata[KEY])
+        if key not in metadata:
+            raise CddsaError(f"{path}: these weights have no {key} card. Choose a file that `{key} train` wrote.")
+        record: dict[str, Any] = json.loads(metadata[key])
         if record["format_version"] > FORMAT_VERSION:
             raise CddsaError(f"{path}: a newer napari-cddsa wrote this model. Upgrade to open it.")
         try:
-            return ModelCard.model_validate(record["card"]), record["checksum"]
+            return kind.model_validate(record["card"]), record["checksum"]
         except ValidationError as error:
             raise CddsaError(f"{path}: its card is not valid ({explain(error)}). Get the file again.") from error
 
 
-def read_card(path: Path) -> ModelCard:
-    return _record(path)[0]
-
-
-def read_model(path: Path) -> Weights:
-    card, expected = _record(path)
+def read_carded(kind: type[Card], path: Path, key: str) -> tuple[Card, dict[str, Array], str]:
+    card, expected = _record(kind, path, key)
     with formats.reading(path, "model file"), safe_open(path, "numpy") as file:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if checksum(tensors) != expected:
         raise CddsaError(f"{path}: the weights do not match their checksum, so the file is damaged. Get it again.")
     check_finite(path, tensors)
-    return Weights(card, tensors, expected)
+    return card, tensors, expected
+
+
+def write_model(weights: Weights, path: Path) -> None:
+    write_carded(weights.card, weights.tensors, path, KEY)
+
+
+def read_card(path: Path) -> ModelCard:
+    return _record(ModelCard, path, KEY)[0]
+
+
+def read_model(path: Path) -> Weights:
+    return Weights(*read_carded(ModelCard, path, KEY))

@@ -24,7 +24,9 @@ def model_path(name: str | os.PathLike[str]) -> Path:
     path = Path(name).expanduser()
     path = path / "model.safetensors" if path.is_dir() else path
     if not path.exists():
-        raise CddsaError(f"There is no model '{name}'. Choose {', '.join(SHIPPED)}, or give the path of a weights file.")
+        raise CddsaError(
+            f"There is no model '{name}'. Choose {', '.join(SHIPPED)}, or give the path of a weights file."
+        )
     return path
 
 

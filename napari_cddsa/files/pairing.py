@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +24,17 @@ class Pair:
 
 def child(folder: Path, *names: str) -> Path | None:
     """The subfolder with one of these names, in any letter case."""
-    return next((item for item in formats.visible_entries(folder) if item.name.lower() in names and item.is_dir()), None)
+    return next(
+        (item for item in formats.visible_entries(folder) if item.name.lower() in names and item.is_dir()), None
+    )
+
+
+def is_mask_file(path: Path, stems: Container[str] = ()) -> bool:
+    """By name. `_od` also means the right eye, so such an ending counts only beside an image, one of `stems`."""
+    stem = formats.stem_of(path)
+    ending = MASK_ENDING.search(stem)
+    named = ending and (ending[1].lower() in ("mask", "seg", "label") or stem[: ending.start()].casefold() in stems)
+    return bool(named) or path.parent.name.lower() in MASK_FOLDERS
 
 
 def scan_entries(folder: Path | None) -> list[Path]:
@@ -54,3 +64,13 @@ def pair_by_name(images: Iterable[Path], masks: Iterable[Path]) -> list[Pair]:
             else:
                 pairs.append(Pair(name, image, next(iter(whole), None), next(iter(cup), None)))
     return pairs
+
+
+def mask_beside(image: Path) -> Pair:
+    """An image with the mask that has its name, in its own folder or in the `mask/` beside its `image/`."""
+    folder = image.resolve().parent
+    masks = child(folder.parent, *MASK_FOLDERS) if folder.name.lower() in IMAGE_FOLDERS else None
+    stem = formats.stem_of(image).casefold()
+    namesakes = [path for path in (masks or folder).iterdir() if path.name.casefold().startswith(stem)]
+    files = [path for path in namesakes if formats.suffix_of(path) and (masks or is_mask_file(Path(path.name), {stem}))]
+    return pair_by_name([image], files)[0]

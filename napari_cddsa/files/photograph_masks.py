@@ -51,6 +51,11 @@ def read_photograph_mask(path: Path) -> Array:
     return np.add(grey > 63, grey > 191, dtype=np.uint8)
 
 
+def read_indexed_picture(path: Path) -> Array:
+    with formats.reading(path, "mask picture"), open_picture(path) as picture:
+        return np.asarray(picture)
+
+
 def write_photograph_mask(labels: Array, path: Path) -> None:
     picture = Image.fromarray(labels)
     picture.putpalette(PALETTE)

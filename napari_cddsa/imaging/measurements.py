@@ -27,7 +27,12 @@ def _fundus(labels: Array) -> Measurements:
     # Rim widths lie on the lines through the cup's centre. Which side is nasal depends on the eye.
     row, column = np.argwhere(cup if cup.any() else disc).mean(0).round().astype(int)
     rim = disc & ~cup
-    rims = {"top": rim[:row, column], "bottom": rim[row:, column], "left": rim[row, :column], "right": rim[row, column:]}
+    rims = {
+        "top": rim[:row, column],
+        "bottom": rim[row:, column],
+        "left": rim[row, :column],
+        "right": rim[row, column:],
+    }
     return {
         "vertical_cdr": _extent(cup, 0) / _extent(disc, 0),
         "horizontal_cdr": _extent(cup, 1) / _extent(disc, 1),
@@ -83,4 +88,5 @@ def describe(key: str, value: float) -> tuple[str, str]:
         text = f"{value:.{ {'ml': 2, 'mm': 1}.get(unit, 0) }f} {unit}"
     else:
         name, text = key.replace("cdr", "cup-to-disc"), f"{value:.2f}"
+    name = name.replace("assd", "ASSD").replace("dice_to", "Dice to")
     return name[0].upper() + name[1:].replace("_", " "), text

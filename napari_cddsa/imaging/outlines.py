@@ -59,7 +59,9 @@ def trace(mask: Array) -> list[Array]:
 
 def _fill_one(polygon: Array, shape: tuple[int, ...]) -> Array:
     starts, ends = polygon, np.roll(polygon, -1, axis=0)
-    first, stop = (np.ceil(pick(starts[:, 0], ends[:, 0])).clip(0, shape[0]).astype(int) for pick in (np.minimum, np.maximum))
+    first, stop = (
+        np.ceil(pick(starts[:, 0], ends[:, 0])).clip(0, shape[0]).astype(int) for pick in (np.minimum, np.maximum)
+    )
     edges = np.repeat(np.arange(len(polygon)), stop - first)
     rows = first[edges] + np.arange(len(edges)) - np.searchsorted(edges, edges)
     start, way = starts[edges], (ends - starts)[edges]

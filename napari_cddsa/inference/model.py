@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
@@ -29,6 +29,14 @@ from napari_cddsa.networks.windows import to_input, to_pictures
 Crop = Literal["auto", "none"] | Box
 LARGEST_CROP = 8
 """In sides of the photograph."""
+
+
+class Adapter(Protocol):
+    """Changes pictures on a model's grid before the model sees them."""
+
+    checksum: str
+
+    def adapt(self, view: View) -> View: ...
 
 
 @cache
@@ -64,9 +72,13 @@ class Model:
     def _view(self, scan: Scan, crop: Crop, region: Region | None) -> View:
         card = self.card
         if scan.kind != card.kind or len(scan.shape) != (3 if card.kind == "volume" else 2):
-            raise CddsaError(f"{scan.label}: the model {card.name} takes a {card.kind}, and this is not one. Choose another.")
+            raise CddsaError(
+                f"{scan.label}: the model {card.name} takes a {card.kind}, and this is not one. Choose another."
+            )
         if card.architecture.in_channels not in (1, 3):
-            raise CddsaError(f"The model {card.name} takes {card.architecture.in_channels} input channels; only 1 and 3 work.")
+            raise CddsaError(
+                f"The model {card.name} takes {card.architecture.in_channels} input channels; only 1 and 3 work."
+            )
         if not isinstance(card.framing, VolumeFraming):
             box = self._box(scan, crop, card.framing.disc_fraction)
             return PhotographView(scan, card, PhotographFrame(box, card.architecture.input_size, scan.shape))
@@ -87,23 +99,31 @@ class Model:
         return margins
 
     def segment(
-        self, scan: Scan, crop: Crop = "auto", region: Region | None = None, progress: Progress = no_progress
+        self,
+        scan: Scan,
+        crop: Crop = "auto",
+        region: Region | None = None,
+        progress: Progress = no_progress,
+        adapter: Adapter | None = None,
     ) -> Prediction:
         """Segment a photograph within `crop`, or a volume within `region`: three slices, in axial order."""
         view = self._view(scan, crop, region)
-        labels = view.labels(self.margins(view, progress))
+        seen = adapter.adapt(view) if adapter else view
+        labels = view.labels(self.margins(seen, progress))
         if self.card.structures == FUNDUS_STRUCTURES:
             blank = np.ptp(view.pictures(slice(None)), axis=(0, 1, 2)).max() < 4
             if blank or not labels[view.frame.region].any():
                 raise no_disc(scan)
         labels.flags.writeable = False
-        return Prediction(view, self.runner, labels)
+        return Prediction(seen, self.runner, labels)
 
     def code_tensor(self, code: ArrayLike) -> Tensor:
         values = np.asarray(code, np.float32)
         if values.shape != (self.card.architecture.style_size,) or not np.isfinite(values).all():
             size = self.card.architecture.style_size
-            raise CddsaError(f"A style code of {self.card.name} is {size} finite numbers, and this has shape {values.shape}.")
+            raise CddsaError(
+                f"A style code of {self.card.name} is {size} finite numbers, and this has shape {values.shape}."
+            )
         return torch.tensor(values)
 
     def paint(self, result: Encoding, anatomy: Tensor, code: ArrayLike) -> Tensor:

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -17,11 +18,19 @@ from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_t
 
 # On a CPU, a batch that stays in the cache is fastest.
 PIXELS_PER_BATCH = {"cpu": 100_000, "cuda": 4_000_000, "mps": 1_000_000}
+_CUDNN_FLAGS = threading.Lock()
 log = logging.getLogger("napari_cddsa")
 
 
 def _out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error).lower()
+
+
+@contextmanager
+def _exact_cudnn() -> Iterator[None]:
+    """TF32 and the search for the fastest kernel would make results differ. The flags are shared by all threads."""
+    with _CUDNN_FLAGS, torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
 
 
 class Runner:
@@ -67,8 +76,7 @@ class Runner:
     def _run(self, work: Callable[[Networks, Tensor], Tensor], batch: Tensor) -> Tensor:
         results: list[Tensor] = []
         done = 0
-        # TF32 and cuDNN's search for the fastest kernel would make results differ between machines and runs.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        with torch.inference_mode(), _exact_cudnn() if self.device.type == "cuda" else nullcontext():
             while done < len(batch):
                 part, on_cpu = batch[done : done + self.batch_size(*batch.shape[2:])], self.device.type == "cpu"
                 try:

@@ -1,6 +1,7 @@
 """A scan as a model sees it. This is the one place where photographs and volumes differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,19 +32,22 @@ def _placement(starts: Sequence[int], lengths: Sequence[int], grid: Sequence[int
 class PhotographView:
     count = 1
     anchored = False
+    suffix = ".png"
 
     def __init__(self, scan: Scan, card: ModelCard, frame: PhotographFrame) -> None:
         self.scan, self.card, self.frame = scan, card, frame
         self.grid = (frame.size, frame.size)
         self.placement = _placement((frame.box.top, frame.box.left), (frame.box.side,) * 2, self.grid)
         self._picture = frame.cut(scan.pixels)
+        rows, columns = frame.region
+        self.extent = f"only rows {rows.start} to {rows.stop - 1} and columns {columns.start} to {columns.stop - 1}"
 
     def pictures(self, slices: slice) -> Array:
         """(1, h, w, 3), from 0 to 255."""
         return self._picture[None][slices]
 
     def style_window(self) -> Tensor:
-        return to_input(self._picture[None], self.card.framing)
+        return to_input(self.pictures(slice(None)), self.card.framing)
 
     def labels(self, margins: Array) -> Array:
         return photograph_labels(margins[0], self.frame, self.card.structures, self.card.output)
@@ -60,6 +64,8 @@ class PhotographView:
 
 class VolumeView:
     anchored = True
+    suffix = ".nii.gz"
+    extent = "the whole volume"
 
     def __init__(self, scan: Scan, card: ModelCard, frame: VolumeFrame) -> None:
         self.scan, self.card, self.frame = scan, card, frame
@@ -91,3 +97,10 @@ class VolumeView:
 
 
 View = PhotographView | VolumeView
+
+
+def repainted(view: View, paint: Callable[[Array, range], Array]) -> View:
+    """The same view with other pictures. `paint` gets the view's own pictures and their slice numbers."""
+    other = copy(view)
+    other.pictures = lambda slices: paint(view.pictures(slices), range(view.count)[slices])  # type: ignore[method-assign]
+    return other

@@ -66,5 +66,7 @@ def cut_window(plane: Array, window: Window, size: int) -> tuple[Tensor, Tensor]
     grid = functional.affine_grid(torch.tensor([matrix], dtype=torch.float32), [1, 1, size, size], align_corners=False)
     source = torch.from_numpy(np.atleast_3d(picture).astype(np.float32) / 255).permute(2, 0, 1)[None]
     image = functional.grid_sample(source, grid, "bicubic", "border" if window.repeat_edge else "zeros", False)
-    mask = functional.grid_sample(torch.from_numpy(part[..., -1].astype(np.float32))[None, None], grid, "nearest", "zeros", False)
+    mask = functional.grid_sample(
+        torch.from_numpy(part[..., -1].astype(np.float32))[None, None], grid, "nearest", "zeros", False
+    )
     return image[0].clamp_(0, 1), mask[0, 0].to(torch.uint8)

@@ -129,6 +129,8 @@ class Objective(nn.Module):
         with _running_statistics(self.networks) if restyling.as_unseen else nullcontext():
             again = self.networks.anatomy_encoder(painted)
             if self.recipe.losses.restyled_segmentation:
-                terms["restyled_segmentation"].append(self._segmentation(self.networks.segmenter(again), labels[chosen]))
+                terms["restyled_segmentation"].append(
+                    self._segmentation(self.networks.segmenter(again), labels[chosen])
+                )
         target = anatomy.detach() if restyling.as_unseen else anatomy
         terms["consistency"].append(functional.l1_loss(again.float(), target.float()))  # Eq. 10

@@ -87,7 +87,9 @@ def make_plan(request: TrainingRequest) -> Plan:
 
         start = read_weights(request.start_from)
         if start.card.kind != kind:
-            raise CddsaError(f"{request.start_from} takes a {start.card.kind}, and {request.dataset} does not hold those.")
+            raise CddsaError(
+                f"{request.start_from} takes a {start.card.kind}, and {request.dataset} does not hold those."
+            )
         # The weights fix the networks and the scale at which they see.
         design = Design(**start.card.architecture.model_dump(include=set(Design.model_fields)))
         scale = start.card.framing.model_dump(include={"disc_fraction", "spacing_mm"})

@@ -149,6 +149,8 @@ def _read(name: str, kind: Kind, may_extend: bool = True) -> dict[str, Any]:
 
 def load_recipe(name: str, kind: Kind, settings: Sequence[str] = (), ablation: str | None = None) -> Recipe:
     """A shipped recipe or a file, with its `[photograph]` or `[volume]` table, an ablation and settings applied."""
+    if ablation and ablation not in ABLATIONS:
+        raise CddsaError(f"There is no ablation '{ablation}'. Choose one of {', '.join(ABLATIONS)}.")
     table = _read(name, kind)
     for text in (*(ABLATIONS[ablation] if ablation else ()), *settings):
         table = _merged(table, _setting(text))

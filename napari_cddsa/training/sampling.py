@@ -46,7 +46,9 @@ class Sampler:
         domains = np.repeat(np.arange(len(self.counts)), self.counts)
         members = (self.domains[domain] for domain in domains)
         plain, labels = zip(*(self._draw(random, each[random.integers(len(each))]) for each in members), strict=True)
-        images = [change_appearance(random, *pair, self.recipe.augmentation) for pair in zip(plain, labels, strict=True)]
+        images = [
+            change_appearance(random, *pair, self.recipe.augmentation) for pair in zip(plain, labels, strict=True)
+        ]
         return Batch(_scaled(images, self.card), _scaled(plain, self.card), torch.stack(labels), torch.tensor(domains))
 
     def _draw(self, random: np.random.Generator, item: Prepared) -> tuple[Tensor, Tensor]:

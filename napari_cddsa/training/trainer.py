@@ -1,7 +1,6 @@
 """The training loop: resumable, limited in time, and the same for one process or many."""
 
 import math
-import os
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning_fabric import Fabric
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.tensorboard import SummaryWriter
@@ -17,19 +15,17 @@ from tqdm import tqdm
 
 from napari_cddsa.core.card import Provenance
 from napari_cddsa.core.errors import CddsaError
-from napari_cddsa.files.atomic import replacing
 from napari_cddsa.files.model_file import Weights, write_model
 from napari_cddsa.networks.cddsa import Networks
-from napari_cddsa.networks.hardware import choose_device, has_fast_bfloat16
 from napari_cddsa.training import validation
 from napari_cddsa.training.cache import Prepared, prepare
 from napari_cddsa.training.objective import Objective
 from napari_cddsa.training.plan import Plan, TrainingRequest, make_plan
+from napari_cddsa.training.runs import CHECKPOINT_SECONDS, launch, load_checkpoint, save_checkpoint
 from napari_cddsa.training.sampling import Sampler
 from napari_cddsa.training.start import initial_networks
 
 MODEL_NAME = "model.safetensors"
-CHECKPOINT_SECONDS = 60
 WARM_UP = 0.06
 
 
@@ -46,19 +42,6 @@ def one_cycle(progress: float) -> float:
     if progress < WARM_UP:
         return 0.05 + 0.95 * progress / WARM_UP
     return 0.005 + 0.995 * (1 + math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))) / 2
-
-
-def _launch(device_name: str) -> Fabric:
-    device = choose_device(device_name)
-    precision: Any = "bf16-mixed" if has_fast_bfloat16(device) else "16-mixed" if device.type == "cuda" else "32-true"
-    # torchrun has started the processes already, and says how many there are.
-    local, world = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), int(os.environ.get("WORLD_SIZE", 1))
-    strategy = "ddp" if world > 1 else "auto"
-    fabric = Fabric(
-        accelerator=device.type, strategy=strategy, devices=local, num_nodes=world // local, precision=precision
-    )
-    fabric.launch()
-    return fabric
 
 
 def _prepared_cases(plan: Plan, out: Path) -> tuple[list[Prepared], list[Prepared]]:
@@ -80,11 +63,8 @@ class _Run:
     def __init__(self, request: TrainingRequest) -> None:
         self.request, self.plan = request, make_plan(request)
         self.recipe, self.card = self.plan.recipe, self.plan.card
-        self.checkpoint = request.out / "checkpoint.pt"
-        self.fabric = _launch(request.device)
-        if (request.out / MODEL_NAME).exists() and not self.checkpoint.exists():
-            raise CddsaError(f"{request.out} holds a model from another run. Choose another --out folder.")
-        stored = self._stored_run()
+        self.fabric = launch(request.device)
+        stored = load_checkpoint(request.out / MODEL_NAME, self._identity())
         with self.fabric.rank_zero_first(local=True):
             training, self.validation_cases = _prepared_cases(self.plan, request.out)
         self.sampler = Sampler(training, self.card, self.recipe)
@@ -107,18 +87,12 @@ class _Run:
         cases = [[f"{case.domain}/{case.name}" for case in part] for part in (self.plan.training, self.plan.validation)]
         return repr((self.recipe.model_dump_json(), [item.name for item in self.card.structures], cases))
 
-    def _stored_run(self) -> dict[str, Any]:
-        if not self.checkpoint.exists():
-            return {}
-        stored: dict[str, Any] = torch.load(self.checkpoint, "cpu", weights_only=True)
-        if stored.get("identity") != self._identity():
-            raise CddsaError(f"{self.request.out} holds a run with other data or settings. Choose another --out folder.")
-        return stored
-
     def _average(self, averaged: Tensor, current: Tensor, count: Tensor | int) -> Tensor:
         if not averaged.is_floating_point():
             return current
-        return torch.lerp(current, averaged, min(self.recipe.schedule.averaging, self.state.step / (self.state.step + 9)))
+        return torch.lerp(
+            current, averaged, min(self.recipe.schedule.averaging, self.state.step / (self.state.step + 9))
+        )
 
     def _gather(self, rows: Tensor) -> Tensor:
         gathered: Any = self.fabric.all_gather(rows, sync_grads=rows.requires_grad)
@@ -192,22 +166,30 @@ class _Run:
             recipe=self.recipe.model_dump(mode="json"),
             scores={f"validation {name}": round(value, 2) for name, value in scores.items()},
         )
-        bank = validation.style_bank(networks, self.card, self.sampler.domains) if self.recipe.losses.reconstruction else ()
+        bank = (
+            validation.style_bank(networks, self.card, self.sampler.domains)
+            if self.recipe.losses.reconstruction
+            else ()
+        )
         card = self.card.model_copy(update={"provenance": provenance, "style_bank": bank})
         tensors = {name: tensor.cpu().numpy() for name, tensor in networks.state_dict().items()}
         write_model(Weights(card, tensors), self.request.out / MODEL_NAME)
 
     def _save_checkpoint(self) -> None:
-        parts = {name: part.state_dict() for name, part in self._parts().items()}
-        with replacing(self.checkpoint) as partial:
-            torch.save({"format_version": 1, "identity": self._identity(), "state": asdict(self.state), **parts}, partial)
+        save_checkpoint(self.request.out / MODEL_NAME, self._identity(), asdict(self.state), self._parts())
 
     def fit(self) -> None:
         state, first = self.state, self.fabric.is_global_zero
         board = SummaryWriter(str(self.request.out / "tensorboard"), purge_step=state.step) if first else None
         started, saved = time.monotonic() - state.seconds, state.seconds
         layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(total=100, initial=100 * self._progress(), desc="Training", bar_format=layout, disable=None if first else True) as bar:
+        with tqdm(
+            total=100,
+            initial=100 * self._progress(),
+            desc="Training",
+            bar_format=layout,
+            disable=None if first else True,
+        ) as bar:
             while self._progress() < 1:
                 terms = self._step()
                 state.seconds = self.fabric.broadcast(time.monotonic() - started)

@@ -63,7 +63,9 @@ def reference(frame: Frame, whole_file: bool = False) -> Dataset:
 def source_series(scan: Scan) -> Series:
     series = scan.header
     if not isinstance(series, Series) or series.is_photograph:
-        raise CddsaError(f"{scan.label}: RTSTRUCT and SEG refer to a DICOM volume, and this is not one. Open the series.")
+        raise CddsaError(
+            f"{scan.label}: RTSTRUCT and SEG refer to a DICOM volume, and this is not one. Open the series."
+        )
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
         if not series.dataset.get(keyword):
             raise CddsaError(f"{scan.label}: it has no {keyword}, so nothing can refer to it. Save the mask as NIfTI.")

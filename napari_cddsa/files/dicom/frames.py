@@ -24,13 +24,6 @@ config.settings.reading_validation_mode = config.IGNORE
 warnings.filterwarnings("ignore", module="pydicom")
 
 
-def looks_like_dicom(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(132)
-    # Old archives leave the preamble out.
-    return start[128:] == b"DICM" or (len(start) == 132 and start[:2] in (b"\x02\x00", b"\x08\x00") and start[3] == 0)
-
-
 def read_header(path: Path) -> Dataset:
     dataset = pydicom.dcmread(path, defer_size=1024, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
@@ -45,7 +38,13 @@ def text(dataset: Dataset, keyword: str) -> str:
     value = None if element is None else element.value
     if isinstance(value, bytes):
         return value.decode("latin-1").strip("\0 ")
-    return "" if value is None else "\\".join(map(str, value)) if isinstance(value, list | pydicom.multival.MultiValue) else str(value)
+    return (
+        ""
+        if value is None
+        else "\\".join(map(str, value))
+        if isinstance(value, list | pydicom.multival.MultiValue)
+        else str(value)
+    )
 
 
 def numbers(dataset: Dataset, keyword: str) -> Array:

@@ -12,6 +12,7 @@ from pydicom import Dataset
 from napari_cddsa.core.scan import Array
 from napari_cddsa.files.dicom import frames as headers
 from napari_cddsa.files.dicom.frames import Frame, text
+from napari_cddsa.files.formats import looks_like_dicom
 
 SAME_POSITION_MM = 0.02
 SAME_DIRECTION = 2e-3
@@ -75,7 +76,9 @@ class Series:
 
     @property
     def size(self) -> str:
-        return f"{self.dataset.Columns} x {self.dataset.Rows}" + ("" if self.is_photograph else f" x {len(self.frames)}")
+        return f"{self.dataset.Columns} x {self.dataset.Rows}" + (
+            "" if self.is_photograph else f" x {len(self.frames)}"
+        )
 
 
 def group_by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
@@ -101,7 +104,9 @@ def _repeats(frames: list[Frame]) -> int:
 def _by_orientation(frames: list[Frame]) -> list[list[Frame]]:
     stacks = []
     while frames:
-        shapes = np.array([(*frame.orientation, *frame.spacing, frame.dataset.Rows, frame.dataset.Columns) for frame in frames])
+        shapes = np.array(
+            [(*frame.orientation, *frame.spacing, frame.dataset.Rows, frame.dataset.Columns) for frame in frames]
+        )
         alike = np.abs(shapes - shapes[0]).max(axis=1) < SAME_DIRECTION
         alike[0] = True
         stacks.append([frame for frame, same in zip(frames, alike, strict=True) if same])
@@ -118,11 +123,16 @@ def _by_contrast(frames: list[Frame], part: str) -> list[tuple[list[Frame], str]
         groups = group_by(frames, read)
         # A value that changes from slice to slice is not a contrast.
         if 1 < len(groups) <= -(-len(frames) // positions) and sum(map(_repeats, groups.values())) < repeats:
-            named = ((group, f"{part} {name} {value}".strip()) for value, group in sorted(groups.items(), key=lambda g: str(g[0])))
+            named = (
+                (group, f"{part} {name} {value}".strip())
+                for value, group in sorted(groups.items(), key=lambda g: str(g[0]))
+            )
             return [piece for group, label in named for piece in _by_contrast(group, label)]
     frames = sorted(frames, key=lambda frame: (int(text(frame.dataset, "InstanceNumber") or 0), frame.index or 0))
     levels = heights(frames)
-    turns = {id(frame): int(np.sum(np.abs(levels[:n] - levels[n]) < SAME_POSITION_MM)) for n, frame in enumerate(frames)}
+    turns = {
+        id(frame): int(np.sum(np.abs(levels[:n] - levels[n]) < SAME_POSITION_MM)) for n, frame in enumerate(frames)
+    }
     volumes = group_by(frames, lambda frame: turns[id(frame)] + 1)
     return [(group, f"{part} volume {turn}".strip()) for turn, group in volumes.items()]
 
@@ -146,13 +156,15 @@ def _read_frames(paths: Iterable[Path]) -> tuple[list[Frame], dict[Path, str]]:
     """The frames, once each; and the damaged files, with their series if that much could be read."""
     found: dict[Hashable, Frame] = {}
     damaged: dict[Path, tuple[str, str]] = {}
-    for path in filter(headers.looks_like_dicom, paths):
+    for path in filter(looks_like_dicom, paths):
         series = instance = ""
         try:
             dataset = headers.read_header(path)
             series, instance = text(dataset, "SeriesInstanceUID"), text(dataset, "SOPInstanceUID")
             kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID
-            if kind in headers.NOT_SCANS or not ("Rows" in dataset and "PixelData" in dataset or "Image Storage" in kind.name):
+            if kind in headers.NOT_SCANS or not (
+                ("Rows" in dataset and "PixelData" in dataset) or "Image Storage" in kind.name
+            ):
                 continue
             if not headers.is_whole(path, dataset):
                 raise EOFError
@@ -174,7 +186,11 @@ def group_files(paths: Iterable[Path]) -> tuple[list[Series], list[Path]]:
     found = []
     for name, members in by_series.items():
         folders = {frame.path.parent for frame in members}
-        own = (path for path, owner in damaged.items() if owner == name or (name.startswith(owner) and path.parent in folders))  # type: ignore[attr-defined]
+        own = (
+            path
+            for path, owner in damaged.items()
+            if owner == name or (name.startswith(owner) and path.parent in folders)
+        )  # type: ignore[attr-defined]
         found += _split(members, tuple(own))
     found += [Series((frame,)) for frame in photographs]
     real = [

@@ -14,7 +14,10 @@ from napari_cddsa.files.dicom import export
 from napari_cddsa.files.dicom.export import Outline, decimals, item, reference
 from napari_cddsa.files.dicom.frames import Frame
 
-DIMENSIONS = {"ReferencedSegmentNumber": "SegmentIdentificationSequence", "ImagePositionPatient": "PlanePositionSequence"}
+DIMENSIONS = {
+    "ReferencedSegmentNumber": "SegmentIdentificationSequence",
+    "ImagePositionPatient": "PlanePositionSequence",
+}
 
 
 def _code(value: str, scheme: str, meaning: str) -> list[Dataset]:
@@ -51,7 +54,9 @@ def write_seg(outlines: Sequence[Outline], scan: Scan, path: Path) -> None:
     assert scan.affine is not None
     first = series.frames[0]
     dataset = export.new_object(series, uid.SegmentationStorage, "SEG", outlines)
-    filled = [(n, k) for n, outline in enumerate(outlines) for k in np.flatnonzero(outline.mask.any(axis=(1, 2))).tolist()]
+    filled = [
+        (n, k) for n, outline in enumerate(outlines) for k in np.flatnonzero(outline.mask.any(axis=(1, 2))).tolist()
+    ]
     filled = filled or [(0, 0)]
     positions = {k: rank for rank, k in enumerate(sorted({k for _, k in filled}), 1)}
     gap = decimals([scan.affine[:3, 0] @ first.directions[:, 0]])[0]
@@ -68,11 +73,17 @@ def write_seg(outlines: Sequence[Outline], scan: Scan, path: Path) -> None:
             SegmentationType="BINARY",
             SegmentSequence=[_segment(number, outline) for number, outline in enumerate(outlines, 1)],
             ReferencedSeriesSequence=[
-                item(SeriesInstanceUID=series.dataset.SeriesInstanceUID, ReferencedInstanceSequence=list(files.values()))
+                item(
+                    SeriesInstanceUID=series.dataset.SeriesInstanceUID, ReferencedInstanceSequence=list(files.values())
+                )
             ],
             DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
             DimensionIndexSequence=[
-                item(DimensionOrganizationUID=organisation, DimensionIndexPointer=Tag(key), FunctionalGroupPointer=Tag(group))
+                item(
+                    DimensionOrganizationUID=organisation,
+                    DimensionIndexPointer=Tag(key),
+                    FunctionalGroupPointer=Tag(group),
+                )
                 for key, group in DIMENSIONS.items()
             ],
             SharedFunctionalGroupsSequence=[

@@ -1,11 +1,12 @@
 """Opening a DICOM folder, or the series that one file belongs to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from napari_cddsa.core.errors import CddsaError, SeveralSeriesError
 from napari_cddsa.core.scan import Scan
 from napari_cddsa.files import formats
-from napari_cddsa.files.dicom.frames import looks_like_dicom, text
+from napari_cddsa.files.dicom.frames import text
 from napari_cddsa.files.dicom.grouping import Series, group_files
 from napari_cddsa.files.dicom.stacking import photograph_pixels, series_affine, series_pixels
 
@@ -15,7 +16,7 @@ def _damaged(path: Path) -> CddsaError:
 
 
 def _series_of_file(path: Path) -> tuple[list[Series], list[Path]]:
-    if not looks_like_dicom(path):
+    if not formats.looks_like_dicom(path):
         raise CddsaError(
             f"{path}: this is not a format that can be opened. Use DICOM, NIfTI, NRRD, MHA, PNG, JPEG, TIFF or BMP."
         )
@@ -33,11 +34,16 @@ def _series_of_file(path: Path) -> tuple[list[Series], list[Path]]:
     return alone, damaged
 
 
-def list_series(path: Path) -> list[Series]:
-    """All in a folder and its subfolders, or behind a DICOMDIR; or those that one file is part of."""
+def list_series(path: Path, files: Sequence[Path] = ()) -> list[Series]:
+    """All in a folder and its subfolders, or behind a DICOMDIR; or those that one file is part of.
+
+    `files` narrows a folder down.
+    """
     with formats.reading(path, "DICOM series"):
         folder = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
-        found, damaged = group_files(formats.visible_files(folder)) if folder.is_dir() else _series_of_file(path)
+        found, damaged = (
+            group_files(files or formats.visible_files(folder)) if folder.is_dir() else _series_of_file(path)
+        )
     if damaged and not found:
         raise _damaged(damaged[0])
     if not found:
@@ -51,14 +57,20 @@ def choose_series(path: Path, found: list[Series], wanted: str | int | None) -> 
         words = str(wanted).strip().casefold()
         matches = (
             [each for number, each in enumerate(found, 1) if words in (str(number), each.key.casefold())]
-            or [each for each in found if words in (each.description.casefold(), text(each.dataset, "SeriesInstanceUID"))]
+            or [
+                each
+                for each in found
+                if words in (each.description.casefold(), text(each.dataset, "SeriesInstanceUID"))
+            ]
             or [each for each in found if not words.isdigit() and words in each.description.casefold()]
         )
     if len(matches) == 1:
         return matches[0]
     cause = f"it holds {len(found)} series or volumes" if wanted is None else f"'{wanted}' does not name one series"
     listing = [f"  {n}: {each.description} ({each.sequence}; {each.size})" for n, each in enumerate(found, 1)]
-    raise SeveralSeriesError("\n".join([f"{path}: {cause}. Choose one by its number, with --series or series=:", *listing]))
+    raise SeveralSeriesError(
+        "\n".join([f"{path}: {cause}. Choose one by its number, with --series or series=:", *listing])
+    )
 
 
 def read_series(path: Path, series: Series) -> Scan:
@@ -73,5 +85,5 @@ def read_series(path: Path, series: Series) -> Scan:
         return Scan(series_pixels(path, series), affine, path, name, series)
 
 
-def read_dicom(path: Path, series: str | int | None = None) -> Scan:
-    return read_series(path, choose_series(path, list_series(path), series))
+def read_dicom(path: Path, series: str | int | None = None, files: Sequence[Path] = ()) -> Scan:
+    return read_series(path, choose_series(path, list_series(path, files), series))

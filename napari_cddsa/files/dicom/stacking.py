@@ -50,7 +50,9 @@ def series_affine(where: Path, series: Series) -> Array:
     first = series.frames[0]
     if not all(frame.placed for frame in series.frames):
         raise _fault(where, "slices have no position, orientation or pixel spacing")
-    layouts = np.array([(*each.orientation, *each.spacing, each.dataset.Rows, each.dataset.Columns) for each in series.frames])
+    layouts = np.array(
+        [(*each.orientation, *each.spacing, each.dataset.Rows, each.dataset.Columns) for each in series.frames]
+    )
     if np.abs(layouts - layouts[0]).max() >= SAME_DIRECTION:
         raise _fault(where, "the slices differ in orientation or size")
     if not np.allclose(first.directions[:, :0:-1].T.ravel(), first.orientation, atol=0.02):

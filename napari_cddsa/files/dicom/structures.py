@@ -1,6 +1,6 @@
 """Reading RTSTRUCT and DICOM SEG onto a scan's grid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -76,7 +76,9 @@ def _stamp(plane: _Plane, depth: Array, affine: Array, mask: Array) -> None:
 def _contours(roi: Dataset) -> list[tuple[Array, bool]]:
     items = [item for item in roi.get("ContourSequence", ()) if "CLOSED" in item.ContourGeometricType]
     points = [headers.numbers(item, "ContourData").reshape(-1, 3) for item in items]
-    return [(each, "XOR" in item.ContourGeometricType) for each, item in zip(points, items, strict=True) if len(each) > 2]
+    return [
+        (each, "XOR" in item.ContourGeometricType) for each, item in zip(points, items, strict=True) if len(each) > 2
+    ]
 
 
 def _area_vector(points: Array) -> Array:
@@ -99,7 +101,9 @@ def _contour_planes(contours: list[tuple[Array, bool]], normal: Array, scan: Sca
     for members in np.split(order, np.flatnonzero(np.diff(levels[order]) > SAME_PLANE_MM) + 1):
         indices = [(contours[n][0] - scan.affine[:3, 3]) @ to_grid.T for n in members]
         joined = np.concatenate(indices)
-        low, high = (np.clip(ends, limits.min(1) - 1, limits.max(1) + 1) for ends in (joined[:, 1:].min(0), joined[:, 1:].max(0)))
+        low, high = (
+            np.clip(ends, limits.min(1) - 1, limits.max(1) + 1) for ends in (joined[:, 1:].min(0), joined[:, 1:].max(0))
+        )
         low = np.floor(low)
         shape = tuple((np.ceil(high) - low + 1).astype(int))
         mask = fill([each[:, 1:] - low for each in indices], shape, always_xor=contours[members[0]][1])
@@ -127,7 +131,9 @@ def _seg_planes(path: Path, dataset: Dataset, number: int, scan: Scan) -> tuple[
     if dataset.SegmentationType == "LABELMAP":
         own, masks = frames, values == number
     else:
-        own = group_by(frames, lambda frame: frame.group("SegmentIdentificationSequence").ReferencedSegmentNumber).get(number, [])
+        own = group_by(frames, lambda frame: frame.group("SegmentIdentificationSequence").ReferencedSegmentNumber).get(
+            number, []
+        )
         masks = values > dataset.get("MaximumFractionalValue", 0) / 2
     if not own:
         return None
@@ -165,6 +171,20 @@ class StructureFile:
     @property
     def frames_of_reference(self) -> set[str]:
         return {frame for _, frame in self._items.values()}
+
+    @property
+    def referenced_series(self) -> set[str]:
+        frames = self.dataset.get("ReferencedFrameOfReferenceSequence", ())
+        studies = (study for frame in frames for study in frame.get("RTReferencedStudySequence", ()))
+        listed = [series for study in studies for series in study.get("RTReferencedSeriesSequence", ())]
+        return {
+            series.get("SeriesInstanceUID") for series in (*listed, *self.dataset.get("ReferencedSeriesSequence", ()))
+        }
+
+    def own_series(self, found: Sequence[Series]) -> list[Series]:
+        """Those that it names or, failing that, those in its frame of reference."""
+        named = [each for each in found if each.dataset.get("SeriesInstanceUID") in self.referenced_series]
+        return named or [each for each in found if each.dataset.get("FrameOfReferenceUID") in self.frames_of_reference]
 
     def match(self, name: str | None) -> str:
         found = self.names if name is None else [each for each in self.names if each.casefold() == name.casefold()]

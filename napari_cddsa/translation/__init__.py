@@ -1,0 +1,1 @@
+"""OP-GAN: translating a new site's images into the look that a model knows."""
