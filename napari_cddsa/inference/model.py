@@ -57,6 +57,11 @@ class Model:
     def device(self) -> str:
         return str(self.runner.device)
 
+    def warm(self) -> None:
+        """Load whatever else the first scan will need."""
+        if self.card.kind == "photograph":
+            disc_finder(self.device)
+
     def _box(self, scan: Scan, crop: Crop, disc_fraction: float) -> Box:
         if crop == "auto":
             disc = find_disc(disc_finder(self.device), scan)

@@ -1,13 +1,15 @@
 """The arithmetic of style codes. It works on numpy arrays and on tensors alike."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from torch import Tensor
 
 from napari_cddsa.core.scan import Array
 
-Codes = TypeVar("Codes", Array, Tensor)
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Codes = TypeVar("Codes", Array, "Tensor")
 
 
 def mix(weights: Codes, bank: Codes) -> Codes:

@@ -61,13 +61,13 @@ class OpenCase:
         hashes = self.origin.model_dump(include={"scan_hash", "model", "model_hash"})
         return Entry.model_validate({"case": self.case.key, **hashes, **values})
 
-    def figures(self, labels: Array) -> Measurements:
+    def figures(self, labels: Array, with_change: bool = True) -> Measurements:
         """Measurements, and the change from the original."""
         figures, spacing = measure(labels, self.scan, self.structures), axial_spacing(self.scan)
         both = bounding_box(labels | self.original, 1) or ()
         pair = [Orientation.of(self.scan).to_axial(array[both]) for array in (self.original, labels)]
         unit, structures = "mm" if spacing else "px", self.structures
-        for structure in structures:
+        for structure in structures if with_change else ():
             before, after = (structure_mask(array, structure.values) for array in pair)
             prefix = f"{structure.name} " if len(structures) > 1 else ""
             figures[f"{prefix}dice_to_original"] = dice(before, after)
@@ -76,6 +76,14 @@ class OpenCase:
             figures[f"{prefix}added_path_{unit}"] = added_path_length(before, after, spacing)
         return figures
 
+    def _record_origin(self) -> None:
+        """A report made meanwhile may have opened this case from newer files. Work rests on what was on screen."""
+        state = self.worklist.states[self.case.key]
+        if not state.is_about(self.origin.scan_hash):
+            self.worklist.record(self.entry(event="scan changed"))
+        if not state.original or state.original.mask_hash != self.origin.mask_hash:
+            self.worklist.record(self.origin)
+
     def save(self, labels: Array) -> bool:
         """Keep the edit, if there is one. `labels` may be changing meanwhile; the next call then sees a difference."""
         if np.array_equal(labels, self.saved):
@@ -83,14 +91,17 @@ class OpenCase:
         if self.worklist.read_only:
             raise CddsaError(f"{self.worklist.folder}: this review is closed. Save the mask with File > Save.")
         labels = np.array(labels, np.uint8, order="C")
-        # The journal goes first: a kill between the two must not leave an edited case looking accepted.
-        self.worklist.record(self.entry(event="edit", mask_hash=array_hash(labels)))
-        write_mask(labels, self.scan, self.path("draft"))
+        with self.worklist.saving:
+            self._record_origin()
+            # The journal goes first: a kill between the two must not leave an edited case looking accepted.
+            self.worklist.record(self.entry(event="edit", mask_hash=array_hash(labels)))
+            write_mask(labels, self.scan, self.path("draft"))
         self.saved = labels
         return True
 
     def sign(self, verdict: Verdict, labels: Array, comment: str = "", seconds: float = 0) -> None:
         self.save(labels)
+        self._record_origin()
         digest = array_hash(self.saved)
         if digest != self.worklist.states[self.case.key].mask_hash:  # an earlier save failed half way
             self.worklist.record(self.entry(event="edit", mask_hash=digest))
@@ -136,7 +147,8 @@ def _original(
 ) -> tuple[Entry, Array]:
     """Once there is work on a case, its original is the copy that we keep."""
     state = worklist.states[case.key]
-    if state.original and state.has_work:
+    unasked = not case.mask and segment is None and worklist.settings.model
+    if state.original and (state.has_work or (unasked and state.is_about(digest))):
         with suppress(CddsaError):
             if case.mask and array_hash(_source_mask(worklist, case, scan, None).labels) != state.original.mask_hash:
                 notices.append("The mask file has changed since this review began. This is the review's own version.")
@@ -171,10 +183,11 @@ def _open(worklist: Worklist, case: ReviewCase, segment: Segmenter | None) -> Op
         )
     origin, original = _original(worklist, case, scan, digest, segment, notices)
     opened = OpenCase(worklist, case, scan, stamp, origin, original, original, notices)
-    if state.edit:
-        opened.saved = read_own_mask(opened.path("draft"), scan) if opened.path("draft").exists() else original
-        if (actual := array_hash(opened.saved)) != state.edit.mask_hash:
-            worklist.record(opened.entry(event="edit", mask_hash=actual))
+    with worklist.saving:
+        if state.edit:
+            opened.saved = read_own_mask(opened.path("draft"), scan) if opened.path("draft").exists() else original
+            if (actual := array_hash(opened.saved)) != state.edit.mask_hash:
+                worklist.record(opened.entry(event="edit", mask_hash=actual))
     if not case.mask and not origin.model and not opened.saved.any():
         notices.append("This case has no mask. Draw one, or choose a model for this list.")
     return opened

@@ -52,6 +52,8 @@ class Worklist:
         self.last_visited = ""
         self._lock = FileLock(self.folder / ".lock", thread_local=False)
         self._recording = threading.Lock()
+        self.saving = threading.Lock()
+        """Held while a draft and its entry disagree."""
         found = find_review_cases(self.source)
         if not read_only:
             self._acquire()
