@@ -56,7 +56,13 @@ def tool():
 def torchrun():
     def run(*arguments):
         launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-        command = [*launcher, f"--master-port={20000 + os.getpid() % 20000}", "-m", "napari_cddsa", *map(str, arguments)]
+        command = [
+            *launcher,
+            f"--master-port={20000 + os.getpid() % 20000}",
+            "-m",
+            "napari_cddsa",
+            *map(str, arguments),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
         assert done.returncode == 0, done.stderr[-3000:]
 

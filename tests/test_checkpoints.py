@@ -43,7 +43,9 @@ def test_outputs_match_the_authors_code(shared):
 
 def test_sizes_are_read_from_the_tensors(tmp_path):
     extra = {"optim": {"state": {}}, "best": np.float64(0.9)}
-    path = authors_file(tmp_path / "a.pth", "module.", extra, in_channels=1, out_channels=1, anatomy_channels=5, style_size=7)
+    path = authors_file(
+        tmp_path / "a.pth", "module.", extra, in_channels=1, out_channels=1, anatomy_channels=5, style_size=7
+    )
     model = cddsa.load_model(path)
     result = model.segment(cddsa.Scan(lesion()[0]))
     assert (result.anatomy.shape, result.style.shape) == ((5, 10, 40, 48), (7,))
@@ -70,7 +72,9 @@ def test_code_in_a_checkpoint_never_runs(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("damage", "cause"), [("cut", "damaged"), ("nan", "NaN"), ("key", "do not fit"), ("other", "lacks"), ("lfs", "LFS")])
+@pytest.mark.parametrize(
+    ("damage", "cause"), [("cut", "damaged"), ("nan", "NaN"), ("key", "do not fit"), ("other", "lacks"), ("lfs", "LFS")]
+)
 def test_bad_checkpoints_are_named(tmp_path, damage, cause):
     path = authors_file(tmp_path / "a.pth", in_channels=1, out_channels=1)
     stored = torch.load(path)
@@ -80,7 +84,9 @@ def test_bad_checkpoints_are_named(tmp_path, damage, cause):
         del stored["Seg"]["pred.bias"]
     torch.save({"weight": torch.ones(1)} if damage == "other" else stored, path)
     if damage in ("cut", "lfs"):
-        path.write_bytes(path.read_bytes()[:50_000] if damage == "cut" else b"version https://git-lfs.github.com/spec/v1\n")
+        path.write_bytes(
+            path.read_bytes()[:50_000] if damage == "cut" else b"version https://git-lfs.github.com/spec/v1\n"
+        )
     with pytest.raises(cddsa.CddsaError, match=cause):
         cddsa.load_model(path)
 

@@ -30,7 +30,10 @@ def test_one_failure_stops_nothing_and_namesakes_stay_apart(photographs, tmp_pat
     assert run("segment", photographs, tmp_path / "absent.png", "--out", tmp_path / "out") == 1
     errors = capsys.readouterr().err
     assert all(cause in errors for cause in ("no optic disc", "needs your choice", "no such file"))
-    assert [row["mask"] for row in rows_of(tmp_path / "out" / "measurements.csv")] == ["a_eye_mask.png", "b_eye_mask.png"]
+    assert [row["mask"] for row in rows_of(tmp_path / "out" / "measurements.csv")] == [
+        "a_eye_mask.png",
+        "b_eye_mask.png",
+    ]
     mask = Image.open(tmp_path / "out" / "b_eye_mask.png")
     assert (mask.mode, mask.size, np.unique(mask).tolist()) == ("P", (353, 353), [0, 1, 2])
 
@@ -38,7 +41,10 @@ def test_one_failure_stops_nothing_and_namesakes_stay_apart(photographs, tmp_pat
 def test_namesakes_of_separate_runs_stay_apart(photographs, tmp_path):
     for name in "aba":
         assert run("segment", photographs / name / "eye.png", "--out", tmp_path / "out") == 0
-    assert {path.name: Image.open(path).width for path in (tmp_path / "out").glob("*.png")} == {"eye_mask.png": 471, "b_eye_mask.png": 353}
+    assert {path.name: Image.open(path).width for path in (tmp_path / "out").glob("*.png")} == {
+        "eye_mask.png": 471,
+        "b_eye_mask.png": 353,
+    }
 
 
 def test_a_rerun_skips_redoes_and_keeps(photographs, retina, capsys):
@@ -50,7 +56,9 @@ def test_a_rerun_skips_redoes_and_keeps(photographs, retina, capsys):
     assert "2 unchanged" in again()
     write_photograph(photographs / "a" / "eye.png", retina.pixels[::2, ::2])
     assert "1 written, 1 unchanged" in again()
-    edited = write_photograph(photographs / "out" / "a_eye_mask.png", np.pad(np.ones((6, 6), np.uint8), 350)).read_bytes()
+    edited = write_photograph(
+        photographs / "out" / "a_eye_mask.png", np.pad(np.ones((6, 6), np.uint8), 350)
+    ).read_bytes()
     write_photograph(photographs / "a" / "eye.png", retina.pixels[::2, ::-2])
     assert "1 kept" in again()
     assert (photographs / "out" / "a_eye_mask.png").read_bytes() == edited
@@ -109,12 +117,26 @@ def test_augment_keeps_a_volumes_own_mask(tmp_path):
 
 
 def test_a_translator_trains_resumes_and_adapts(photographs, tmp_path):
-    train = ("translate", "train", photographs / "a", photographs / "b", "--out", tmp_path / "t", "--size", 32, "--width", 4)
+    train = (
+        "translate",
+        "train",
+        photographs / "a",
+        photographs / "b",
+        "--out",
+        tmp_path / "t",
+        "--size",
+        32,
+        "--width",
+        4,
+    )
     assert run(*train, "--steps", 2) == run(*train, "--steps", 3) == 0
     assert torch.load(tmp_path / "t" / "checkpoint.pt")["generators"]["state"][0]["step"] == 3
     assert run(*train, "--grid", 2) == 1
     assert run("translate", "apply", tmp_path / "t", photographs / "a", "--out", tmp_path / "out") == 0
-    translated, original = cddsa.read_scan(tmp_path / "out" / "eye_synthetic.png"), cddsa.read_scan(photographs / "a" / "eye.png")
+    translated, original = (
+        cddsa.read_scan(tmp_path / "out" / "eye_synthetic.png"),
+        cddsa.read_scan(photographs / "a" / "eye.png"),
+    )
     assert translated.synthetic
     assert translated.shape == original.shape
     assert not np.array_equal(translated.pixels, original.pixels)
@@ -122,7 +144,9 @@ def test_a_translator_trains_resumes_and_adapts(photographs, tmp_path):
 
 def test_content_maps_do_not_collapse(retina):
     torch.manual_seed(0)
-    pictures = torch.tensor(retina.pixels[400:976:6, 100:676:6] / 127.5 - 1).float().permute(2, 0, 1)[None].repeat(2, 1, 1, 1)
+    pictures = (
+        torch.tensor(retina.pixels[400:976:6, 100:676:6] / 127.5 - 1).float().permute(2, 0, 1)[None].repeat(2, 1, 1, 1)
+    )
     branch = SelfSupervision(3, 3)
     optimiser = torch.optim.Adam(branch.parameters(), 4e-4)
     for _ in range(15):

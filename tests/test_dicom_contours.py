@@ -23,12 +23,38 @@ def exported(request, tmp_path):
     series = write_series(tmp_path / "series", lesion()[0], request.param)
     mask = write_volume(tmp_path / "mask.nrrd", awkward_mask(), request.param)
     for kind in ("rtstruct", "seg"):
-        assert run("export", mask, "--image", series, "--format", kind, "--structure", "GTVnx", "--out", tmp_path / f"{kind}.dcm") == 0
+        assert (
+            run(
+                "export",
+                mask,
+                "--image",
+                series,
+                "--format",
+                kind,
+                "--structure",
+                "GTVnx",
+                "--out",
+                tmp_path / f"{kind}.dcm",
+            )
+            == 0
+        )
     return tmp_path
 
 
 def plastimatch_reads(tool, structures, grid, out, *flags):
-    tool("plastimatch", "convert", "--input", structures, "--fixed", grid, "--output-prefix", out, "--prefix-format", "nrrd", *flags)
+    tool(
+        "plastimatch",
+        "convert",
+        "--input",
+        structures,
+        "--fixed",
+        grid,
+        "--output-prefix",
+        out,
+        "--prefix-format",
+        "nrrd",
+        *flags,
+    )
     return {path.stem: sitk.GetArrayFromImage(sitk.ReadImage(str(path))) for path in out.iterdir()}
 
 
@@ -40,7 +66,9 @@ def test_plastimatch_reads_every_voxel_back(exported, tool, flags):
 
 @pytest.mark.parametrize("kind", ["rtstruct", "seg"])
 def test_dciodvfy_finds_no_new_error(exported, tool, kind):
-    reports = [tool("dciodvfy", path).splitlines() for path in (exported / f"{kind}.dcm", exported / "series" / "1-0.dcm")]
+    reports = [
+        tool("dciodvfy", path).splitlines() for path in (exported / f"{kind}.dcm", exported / "series" / "1-0.dcm")
+    ]
     assert {"RTStructureSet", "Segmentation"} & set(reports[0])
     assert {line for line in reports[0] if line.startswith("Error")} <= set(reports[1])
 
@@ -59,7 +87,9 @@ def test_highdicom_reads_the_seg_exactly(exported):
 
 @pytest.mark.parametrize("kind", ["rtstruct", "seg"])
 def test_contours_are_read_onto_their_scan_only(exported, kind):
-    assert np.array_equal(cddsa.read_mask(exported / f"{kind}.dcm", cddsa.read_scan(exported / "series")), awkward_mask())
+    assert np.array_equal(
+        cddsa.read_mask(exported / f"{kind}.dcm", cddsa.read_scan(exported / "series")), awkward_mask()
+    )
     with pytest.raises(cddsa.CddsaError, match="frame of reference"):
         cddsa.read_mask(exported / f"{kind}.dcm", cddsa.read_scan(write_series(exported / "other", lesion()[0])))
 

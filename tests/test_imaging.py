@@ -60,7 +60,9 @@ def test_a_crop_comes_back_to_its_place(seed):
     random = np.random.default_rng(seed)
     ramp = np.add.outer(np.arange(200), 2 * np.arange(260)).astype(np.float32)
     frame = PhotographFrame(Box(*random.integers(-20, 120, 2).tolist(), int(random.integers(60, 200))), 96, ramp.shape)
-    assert np.abs(frame.restore(frame.cut(ramp)) - ramp[frame.region])[8:-8, 8:-8].max() < 0.35  # half a pixel off would give 0.5
+    assert (
+        np.abs(frame.restore(frame.cut(ramp)) - ramp[frame.region])[8:-8, 8:-8].max() < 0.35
+    )  # half a pixel off would give 0.5
 
 
 def test_margins_are_in_millimetres():

@@ -28,7 +28,9 @@ def same_volume(scan, clean):
 
 
 def test_every_awkward_input(shared, tmp_path):
-    subprocess.run([sys.executable, shared / "tools" / "make_awkward_inputs.py", tmp_path], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, shared / "tools" / "make_awkward_inputs.py", tmp_path], check=True, capture_output=True
+    )
     expected, wrong = json.loads((tmp_path / "expected.json").read_text()), {}
     for name, outcome in expected.items():
         try:
@@ -59,7 +61,9 @@ def test_a_mask_lines_up_with_its_source_in_another_reader(tmp_path, suffix, see
     cddsa.write_mask(mask, scan, path := source.with_name(f"m{suffix}"))
     ours, theirs = sitk.ReadImage(str(path)), sitk.ReadImage(str(source))
     assert np.array_equal(sitk.GetArrayFromImage(ours), mask)
-    assert np.allclose(ours.TransformIndexToPhysicalPoint((47, 39, 9)), theirs.TransformIndexToPhysicalPoint((47, 39, 9)), atol=1e-3)
+    assert np.allclose(
+        ours.TransformIndexToPhysicalPoint((47, 39, 9)), theirs.TransformIndexToPhysicalPoint((47, 39, 9)), atol=1e-3
+    )
     assert np.allclose((scan.affine @ (9, 39, 47, 1))[:3], theirs.TransformIndexToPhysicalPoint((47, 39, 9)), atol=1e-3)
 
 
@@ -114,7 +118,11 @@ def test_fundus_mask_spellings(tmp_path, values):
 
 @pytest.mark.parametrize(
     "text",
-    ["image,mask\na b.nii,m.nii\n", "\ufeffImage;MASK\r\n\r\na b.nii;m.nii\r\n;\r\n", 'My list\n\nimage path\tmask\n"a b.nii"\t m.nii'],
+    [
+        "image,mask\na b.nii,m.nii\n",
+        "\ufeffImage;MASK\r\n\r\na b.nii;m.nii\r\n;\r\n",
+        'My list\n\nimage path\tmask\n"a b.nii"\t m.nii',
+    ],
 )
 def test_tables_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())

@@ -24,13 +24,17 @@ def test_the_cup_lies_in_the_disc_on_the_original_pixels(fundus, retina):
     assert fundus.restyle(result, result.style).shape == (*result.anatomy.shape[1:], 3)
 
 
-@pytest.mark.parametrize("change", [np.fliplr, np.rot90, lambda a: a[450:860, 30:440], lambda a: a[::3, ::3], lambda a: a[520:, 80:900]])
+@pytest.mark.parametrize(
+    "change", [np.fliplr, np.rot90, lambda a: a[450:860, 30:440], lambda a: a[::3, ::3], lambda a: a[520:, 80:900]]
+)
 def test_the_disc_is_found_wherever_it_lies(fundus, retina, change):
     moved = fundus.segment(cddsa.Scan(np.ascontiguousarray(change(retina.pixels))))
     assert dice(moved.labels, change(fundus.segment(retina).labels)) > 0.88
 
 
-@pytest.mark.parametrize("picture", [np.zeros((300, 400, 3), np.uint8), np.full((300, 400, 3), 200, np.uint8), data.cat()])
+@pytest.mark.parametrize(
+    "picture", [np.zeros((300, 400, 3), np.uint8), np.full((300, 400, 3), 200, np.uint8), data.cat()]
+)
 def test_no_disc_gives_no_mask(fundus, picture):
     with pytest.raises(cddsa.NoDiscError):
         fundus.segment(cddsa.Scan(picture))
@@ -64,7 +68,10 @@ def test_a_lesion_far_from_the_centre_is_not_ignored(glioma, head):
 
 
 def test_a_bare_array_is_measured_in_voxels(glioma, head):
-    assert set(glioma.segment(cddsa.Scan(head.pixels[20:26])).measurements) == {"volume_voxels", "longest_diameter_voxels"}
+    assert set(glioma.segment(cddsa.Scan(head.pixels[20:26])).measurements) == {
+        "volume_voxels",
+        "longest_diameter_voxels",
+    }
 
 
 def test_running_out_of_gpu_memory_ends_on_the_cpu():

@@ -34,7 +34,9 @@ def test_a_model_learns_and_is_scored(dataset, tmp_path):
     assert list((tmp_path / "m" / "tensorboard").iterdir())
 
 
-@pytest.mark.parametrize("choice", [("--recipe", "paper"), ("--recipe", "released"), *(("--ablation", name) for name in ABLATIONS)], ids=str)
+@pytest.mark.parametrize(
+    "choice", [("--recipe", "paper"), ("--recipe", "released"), *(("--ablation", name) for name in ABLATIONS)], ids=str
+)
 def test_every_recipe_and_ablation_gives_a_working_model(dataset, tmp_path, choice):
     assert run("train", dataset, "--out", tmp_path, "--steps", 1, *choice, *TINY) == 0
     assert np.isfinite(np.asarray(cddsa.load_model(tmp_path).segment(cddsa.Scan(lesion()[0])).anatomy)).all()
@@ -86,9 +88,26 @@ def test_the_public_nasopharyngeal_layout_fine_tunes_a_gtvnx_model(tmp_path):
         for sequence, mask in (("T1WI", "ROI-T1"), ("T2WI", "ROI-T2"), ("CE-T1WI", "ROI-CE-T1")):
             write_series(folder / sequence, lesion(patient)[0])
             write_volume(folder / f"{mask}.nii", lesion(patient)[1])
-    assert run("train", tmp_path / "MRI-Segments", "--out", tmp_path / "m", "--structure", "GTVnx", "--from", "glioma-mri", "--steps", 1) == 0
+    assert (
+        run(
+            "train",
+            tmp_path / "MRI-Segments",
+            "--out",
+            tmp_path / "m",
+            "--structure",
+            "GTVnx",
+            "--from",
+            "glioma-mri",
+            "--steps",
+            1,
+        )
+        == 0
+    )
     card = cddsa.load_model(tmp_path / "m").card
-    assert (card.structures[0].name, {entry.domain for entry in card.style_bank}) == ("GTVnx", {"T1WI", "T2WI", "CE-T1WI"})
+    assert (card.structures[0].name, {entry.domain for entry in card.style_bank}) == (
+        "GTVnx",
+        {"T1WI", "T2WI", "CE-T1WI"},
+    )
 
 
 def test_a_failure_counts_in_a_dofe_layout(fundus, retina, tmp_path):
@@ -98,7 +117,9 @@ def test_a_failure_counts_in_a_dofe_layout(fundus, retina, tmp_path):
         write_photograph(folder / "image" / f"{name}.png", pixels)
         write_photograph(folder / "mask" / f"{name}.png", mask)
     assert run("evaluate", tmp_path, "--out", tmp_path / "e", "--styles", 0) == 1
-    assert [(row["dice"], row["failed"]) for row in rows_of(tmp_path / "e" / "domain_scores.csv")] == [("50.0", "1")] * 2
+    assert [(row["dice"], row["failed"]) for row in rows_of(tmp_path / "e" / "domain_scores.csv")] == [
+        ("50.0", "1")
+    ] * 2
 
 
 def test_a_study_leaves_each_domain_out_and_resumes(dataset, tmp_path):
@@ -121,5 +142,7 @@ def test_kl_and_contrastive_losses():
     expected = torch.distributions.kl_divergence(normal(mean, (log_variance / 2).exp()), normal(0, 1)).sum(1).mean()
     assert losses.kl_loss(mean, log_variance).item() == pytest.approx(expected.item(), rel=1e-4)
     codes = torch.eye(2).repeat_interleave(2, 0)
-    apart, mixed = (losses.contrastive_loss(codes, torch.tensor(domains), True) for domains in ([0, 0, 1, 1], [0, 1, 0, 1]))
+    apart, mixed = (
+        losses.contrastive_loss(codes, torch.tensor(domains), True) for domains in ([0, 0, 1, 1], [0, 1, 0, 1])
+    )
     assert apart < 0.01 < math.log(2) < mixed

@@ -58,12 +58,22 @@ def edited(labels):
 def test_pairing_is_by_name(tmp_path):
     for name in ("case1", "case10", "CASE2", "case10_mask", "case2_MASK"):
         write_volume(tmp_path / f"{name}.nii.gz", lesion()[1])
-    assert {case.name: case.mask for case in find_review_cases(tmp_path)} == {"case1": "", "case10": "case10_mask.nii.gz", "CASE2": "case2_MASK.nii.gz"}
+    assert {case.name: case.mask for case in find_review_cases(tmp_path)} == {
+        "case1": "",
+        "case10": "case10_mask.nii.gz",
+        "CASE2": "case2_MASK.nii.gz",
+    }
 
 
 def test_a_table_brings_sequences_and_a_second_mask(tmp_path):
     write_cases(tmp_path, ["a", "b"])
-    lines = ["Clinic list", "", "Case ID;Image;Mask;Sequence 2;Compare", r"first;image\a.nii.gz;mask/a.nii.gz;image/b.nii.gz;mask/b.nii.gz", "gone;x.nii;;;"]
+    lines = [
+        "Clinic list",
+        "",
+        "Case ID;Image;Mask;Sequence 2;Compare",
+        r"first;image\a.nii.gz;mask/a.nii.gz;image/b.nii.gz;mask/b.nii.gz",
+        "gone;x.nii;;;",
+    ]
     (tmp_path / "cases.csv").write_text("\r\n".join(lines))
     worklist = Worklist(tmp_path / "cases.csv")
     opened = open_case(worklist, worklist.cases[0], extras=True)
@@ -81,13 +91,28 @@ def test_the_output_of_segment_is_a_list_that_keeps_the_models_label(tmp_path, f
     worklist = Worklist(tmp_path / folder)
     worklist.change_settings(structure="GTVnx")
     opened = open_case(worklist, *worklist.cases)
-    assert (opened.names, opened.origin.model, opened.origin.automatic) == ({1: "FLAIR abnormality"}, "glioma-mri", True)
+    assert (opened.names, opened.origin.model, opened.origin.automatic) == (
+        {1: "FLAIR abnormality"},
+        "glioma-mri",
+        True,
+    )
 
 
 def test_dicom_with_an_rtstruct_goes_back_as_one(tmp_path):
     series = write_series(tmp_path / "data" / "p" / "mr", lesion()[0])
     mask = write_volume(tmp_path / "m.nrrd", lesion()[1])
-    run("export", mask, "--image", series, "--format", "rtstruct", "--structure", "GTVnx", "--out", series.parent / "rs.dcm")
+    run(
+        "export",
+        mask,
+        "--image",
+        series,
+        "--format",
+        "rtstruct",
+        "--structure",
+        "GTVnx",
+        "--out",
+        series.parent / "rs.dcm",
+    )
     worklist = Worklist(tmp_path / "data")
     opened = open_case(worklist, *worklist.cases)
     assert np.array_equal(opened.saved, lesion()[1])
@@ -185,7 +210,9 @@ def test_accepted_cases_become_a_data_set(worklist, tmp_path):
 
 
 def test_a_synthetic_image_is_not_reviewed(tmp_path):
-    run("augment", write_cases(tmp_path / "in", ["a"]), "--out", tmp_path / "out", "--count", 1, "--model", "glioma-mri")
+    run(
+        "augment", write_cases(tmp_path / "in", ["a"]), "--out", tmp_path / "out", "--count", 1, "--model", "glioma-mri"
+    )
     worklist = Worklist(tmp_path / "out")
     with pytest.raises(cddsa.CddsaError, match="synthetic"):
         open_case(worklist, *worklist.cases)

@@ -124,6 +124,8 @@ class ModelCard(Frozen):
     output: Output = Output()
     provenance: Provenance = Provenance()
     style_bank: tuple[BankEntry, ...] = ()
+    reduced_precision: bool = False
+    """Masks in bfloat16 were shown to agree with those in float32, on validation cases."""
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

@@ -18,8 +18,9 @@ from napari_cddsa.imaging.frames import Box, disc_box
 from napari_cddsa.imaging.metrics import dice, surface_distances
 from napari_cddsa.imaging.pictures import case_pictures
 from napari_cddsa.imaging.regions import structure_mask
-from napari_cddsa.inference.batch import ModelChoice, in_parallel
+from napari_cddsa.inference.batch import ModelChoice
 from napari_cddsa.inference.model import Adapter, Crop
+from napari_cddsa.inference.parallel import in_parallel
 from napari_cddsa.training.recipe import Recipe
 from napari_cddsa.training.validation import split_cases
 

@@ -15,7 +15,9 @@ from napari_cddsa.files.atomic import replacing
 READERS = {".nrrd": "NrrdImageIO", ".mha": "MetaImageIO"}
 HEADER_END = re.compile(rb"\r?\n\r?\n|ElementDataFile[^\n]*\n")
 # ITK names no space in a 4-D NRRD, and means LPS.
-ORIENTATION = re.compile(rb"^(space *: *(left|right|[lr][ap]s)|space dimension *: *4|(TransformMatrix|Orientation|Rotation) *=)", re.M | re.I)
+ORIENTATION = re.compile(
+    rb"^(space *: *(left|right|[lr][ap]s)|space dimension *: *4|(TransformMatrix|Orientation|Rotation) *=)", re.M | re.I
+)
 PACKED = re.compile(rb"^(encoding *: *(?!raw)\w|CompressedData *= *True)", re.M | re.I)
 DETACHED = re.compile(rb"^(data ?file *:|ElementDataFile *= *(?!LOCAL)\S)", re.M | re.I)
 SIZES = re.compile(rb"^(?:sizes *:|DimSize *=)([ \d]+)", re.M)

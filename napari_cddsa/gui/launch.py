@@ -1,8 +1,10 @@
 """The windows that the commands open."""
 
+import gc
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +15,26 @@ from napari_cddsa.files.samples import retina_path
 from napari_cddsa.files.scans import check_exists
 
 
-def _window(panel: str) -> Any:
+def open_window(panel: str) -> Any:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
         name for name, value in os.environ.items() if value
     }:
         raise CddsaError("There is no display to open a window on. `cddsa segment` and `review --report` need none.")
+    # torch holds the interpreter while it loads, which would stall a window that is already open.
+    if panel != "Review":
+        import_module("napari_cddsa.inference.model")
     viewer = napari.Viewer(title=f"CDDSA {panel}", show=False)
     widget = viewer.window.add_plugin_dock_widget("napari-cddsa", panel)[1]
     viewer.show()
     widget.window().showMaximized()
+    gc.freeze()  # napari looks through every object whenever a layer is removed
     return widget
 
 
 def view(paths: Sequence[Path]) -> None:
     for path in paths:
         check_exists(path)
-    panel = _window("Segment")
+    panel = open_window("Segment")
     panel.open(paths or [retina_path()])
     if not paths:
         panel.segment()
@@ -37,5 +43,5 @@ def view(paths: Sequence[Path]) -> None:
 
 def review(source: Path, out: Path | None, model: str | None, choices: Mapping[str, str]) -> None:
     check_exists(source)
-    _window("Review").open(source, out, model, choices)
+    open_window("Review").open(source, out, model, choices)
     napari.run()

@@ -1,7 +1,7 @@
 """Scans and masks as napari layers."""
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -156,12 +156,26 @@ def placement(image: Layer, matrix: Array | None = None) -> dict[str, Any]:
 
 
 def update(layer: Layer, data: Any, options: Mapping[str, Any]) -> None:
-    """Adding and removing image layers is slow, and can crash Mesa."""
+    """Much quicker than a new layer. The number of axes must stay the same."""
     layer.data = data
     for name, value in options.items():
-        same = name in ("scale", "translate", "affine") and np.array_equal(np.asarray(getattr(layer, name)), value)
-        if not same and name != "rgb":
+        old = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if name == "metadata" or not np.array_equal(old, value):
             setattr(layer, name, value)
+
+
+def set_visible(layer: Layer, visible: bool) -> None:
+    """napari rebuilds its scene at every assignment, also of the same value."""
+    if layer.visible != visible:
+        layer.visible = visible
+
+
+def remove(viewer: Viewer, doomed: Iterable[Layer | None]) -> None:
+    """Together, since napari collects all garbage after each removal."""
+    if present := [layer for layer in doomed if layer is not None and layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
 
 
 def raise_to_top(viewer: Viewer, layers: list[Layer]) -> None:
@@ -172,11 +186,13 @@ def raise_to_top(viewer: Viewer, layers: list[Layer]) -> None:
 def bring_forward(viewer: Viewer, image: Layer) -> None:
     """A mask must not be seen over another patient's image."""
     for layer in image_layers(viewer):
-        layer.visible = layer is image or (layer.visible and viewer.layers.index(layer) < viewer.layers.index(image))
+        set_visible(
+            layer, layer is image or (layer.visible and viewer.layers.index(layer) < viewer.layers.index(image))
+        )
     for layer in with_role(viewer, "mask", "box", "anatomy", "preview", "translated"):
         tag = tag_of(layer)
         if tag and tag.owner is not None and not belongs_to(layer, image):
-            layer.visible = False
+            set_visible(layer, False)
 
 
 def zoom_to(viewer: Viewer, low: Array, high: Array) -> None:

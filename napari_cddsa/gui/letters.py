@@ -25,9 +25,12 @@ def _screen_directions(viewer: Viewer) -> Array:
 
 def edge_letters(viewer: Viewer) -> list[str]:
     """Top, bottom, left and right, for the uppermost image. An image with no geometry gets none."""
-    image = next((layer for layer in reversed(image_layers(viewer)) if layer.visible), None)
-    shown = image and known_scan(image)
-    if not shown or shown.scan.affine is None or image.ndim != 3 or viewer.dims.ndim != 3:  # type: ignore[union-attr]
+    images = image_layers(viewer)
+    # The 3-D view shows the mask alone.
+    visible = [layer for layer in images if layer.visible] or images * (viewer.dims.ndisplay == 3)
+    image = visible[-1] if visible else None
+    shown = None if image is None else known_scan(image)
+    if image is None or not shown or shown.scan.affine is None or image.ndim != 3 or viewer.dims.ndim != 3:
         return [""] * 4
     where, turn, letters = placement(image), shown.from_axial, []
     to_index = np.linalg.inv(where["affine"][:3, :3] * np.sign(where["scale"]))

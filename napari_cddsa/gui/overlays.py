@@ -23,13 +23,13 @@ def show_overlay(
     rgb = len(data.shape) > work.image.ndim
     where = layers.placement(work.image, matrix)
     options = {**where, "metadata": {layers.KEY: layers.tag_for(role, work.image)}, **options}
-    selected, existing = set(viewer.layers.selection), layers.with_role(viewer, role)[number : number + 1]
-    if existing and existing[0].rgb == rgb:
-        existing[0].visible = False  # or it would be sliced once for each change
-        layers.update(existing[0], data, options)
-        return existing[0]
-    for layer in existing:
-        viewer.layers.remove(layer)
+    selected, own = set(viewer.layers.selection), layers.with_role(viewer, role)
+    if own and (own[0].rgb, own[0].ndim) != (rgb, work.image.ndim):
+        layers.remove(viewer, own)
+    elif number < len(own):
+        layers.set_visible(own[number], False)  # or it would be sliced once for each change
+        layers.update(own[number], data, options)
+        return own[number]
     layer = viewer.add_image(data, rgb=rgb, interpolation2d="linear", **{"visible": False, **options})
     viewer.layers.selection = selected & set(viewer.layers)
     return layer

@@ -85,21 +85,26 @@ class Session(QObject):
         if self.work and not self.work.is_current(viewer):
             self.show_grid("", [])
             self.set_work(None)
-        images = {image.unique_id: image for image in layers.image_layers(viewer)}
+        images, doomed = layers.image_layers(viewer), []
         for layer in layers.with_role(viewer, "mask", "box", "anatomy", "preview", "translated"):
             tag = layers.tag_of(layer)
             assert tag
-            stale = tag.owner is not None and not any(layers.belongs_to(layer, image) for image in images.values())
-            if stale and (tag.role == "box" or (tag.role == "mask" and not tag.is_edited(layer.data))):
-                viewer.layers.remove(layer)
-            elif stale:
-                layer.visible, tag.owner = layer.visible and tag.role == "mask" and tag.owner not in images, None
-                if tag.role != "mask":
-                    layers.update(
-                        layer, np.zeros((2, 2, 3)[: 2 + layer.rgb], np.uint8), {"scale": (1, 1), "translate": (0, 0)}
-                    )
+            if tag.owner is not None and not any(layers.belongs_to(layer, image) for image in images):
+                if tag.role == "box" or (tag.role == "mask" and not tag.is_edited(layer.data)):
+                    doomed.append(layer)
+                elif tag.role != "mask":
+                    layers.set_visible(layer, False)
+                    layer.data = np.zeros((1,) * layer.ndim + (3,) * layer.rgb, layer.dtype)
+                elif any(image.unique_id == tag.owner for image in images):
+                    layers.set_visible(layer, False)  # its image layer now shows other pixels
+                tag.owner = None
             if images and tag.owner is None and tag.role not in ("mask", "box"):
-                layer.units = list(images.values())[-1].units[-2:]  # napari warns of mixed units
+                # napari cannot change the axes of a hidden layer, and warns of mixed units.
+                if layer.ndim != images[-1].ndim:
+                    doomed.append(layer)
+                elif layer.units != images[-1].units:
+                    layer.units = images[-1].units
+        layers.remove(viewer, doomed)
         show_letters(viewer)
 
     def show_grid(self, name: str, cells: list[Layer]) -> None:
@@ -109,10 +114,12 @@ class Session(QObject):
         viewer.canvas.grid.enabled = False
         for weak, visible in self._before_grid:
             if (layer := weak()) is not None:
-                layer.visible, layer.name_overlay.visible = visible, False
+                layers.set_visible(layer, visible)
+                layer.name_overlay.visible = False
         self._before_grid = [(ref(layer), layer.visible) for layer in viewer.layers if cells]
         for layer in viewer.layers if cells else ():
-            layer.visible = layer.name_overlay.visible = layer in cells
+            layers.set_visible(layer, layer in cells)
+            layer.name_overlay.visible = layer in cells
         viewer.canvas.grid.enabled = bool(cells)
         viewer.reset_view()
         if cells:

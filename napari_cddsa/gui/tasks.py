@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal, TypeVar
 
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
@@ -39,17 +38,15 @@ class Lane(QObject):
     def __init__(self, parent: QObject, policy: Policy = "latest") -> None:
         super().__init__(parent)
         self._policy, self._pool = policy, ThreadPoolExecutor(1, "cddsa")
-        self._newest = self._pending = 0
-        self._oldest_wanted = [0]
+        self._newest = self._pending = self._oldest_wanted = 0
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        self.destroyed.connect(partial(self._oldest_wanted.__setitem__, 0, 2**62))
 
     @property
     def busy(self) -> bool:
-        return self._pending > 0 and self._newest >= self._oldest_wanted[0]
+        return self._pending > 0 and self._newest >= self._oldest_wanted
 
     def cancel(self) -> None:
-        self._oldest_wanted[0] = self._newest + 1
+        self._oldest_wanted = self._newest + 1
         self.busy_changed.emit(False)
 
     def submit(
@@ -62,16 +59,18 @@ class Lane(QObject):
         self._pending += 1
         ticket = self._newest
         if self._policy == "latest":
-            self._oldest_wanted[0] = ticket
+            self._oldest_wanted = ticket
 
         def progress(share: float) -> None:
-            if ticket < self._oldest_wanted[0]:
+            if ticket < self._oldest_wanted:
                 raise CancelledError
-            with suppress(RuntimeError):
+            try:
                 self.progressed.emit(share)
+            except RuntimeError as error:  # the window was closed
+                raise CancelledError from error
 
         def run() -> Answer:
-            if self._policy != "every" and (ticket < self._newest or ticket < self._oldest_wanted[0]):
+            if self._policy != "every" and (ticket < self._newest or ticket < self._oldest_wanted):
                 raise CancelledError
             return work(progress)
 
@@ -88,7 +87,7 @@ class Lane(QObject):
         ticket, future, done, failed = parcel
         self._pending -= 1
         error = future.exception()
-        if ticket >= self._oldest_wanted[0] and not isinstance(error, CancelledError):
+        if ticket >= self._oldest_wanted and not isinstance(error, CancelledError):
             if error:
                 (failed or self.failed.emit)(message_of(error))
             elif done:
@@ -102,20 +101,20 @@ class Steps(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._steps: Iterator[None] = iter(())
+        self.busy = False
         self._timer = QTimer(self, interval=1, timeout=self._advance)
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._timer.isActive())
-
     def start(self, steps: Iterator[None]) -> None:
-        self._steps = steps
+        self._steps, self.busy = steps, True
         self._timer.start()
 
     def _advance(self) -> None:
         self._timer.stop()
-        if next(self._steps, StopIteration) is not StopIteration:
-            self._timer.start()
+        try:
+            if next(self._steps, StopIteration) is not StopIteration:
+                self._timer.start()
+        finally:
+            self.busy = self._timer.isActive()
 
 
 def delayed(parent: QObject, milliseconds: int, action: Callable[[], object]) -> Callable[..., None]:
@@ -135,7 +134,7 @@ def wait_for(work: Callable[[], Answer], title: str) -> Answer:
         return work()
     with ThreadPoolExecutor(1) as pool:
         future, loop = pool.submit(work), QEventLoop()
-        dialog = QProgressDialog(title, None, 0, 0, QApplication.activeWindow())
+        dialog = QProgressDialog(title, None, 0, 0)
         QTimer(dialog, interval=400, singleShot=True, timeout=dialog.show).start()
         QTimer(loop, interval=5, timeout=lambda: future.done() and loop.quit()).start()
         loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,9 @@ from qtpy.QtWidgets import (
     QGridLayout,
     QHBoxLayout,
     QLabel,
+    QMainWindow,
     QMenu,
+    QOpenGLWidget,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -31,7 +34,7 @@ from napari_cddsa.gui.tasks import Lane
 from napari_cddsa.imaging.measurements import describe
 from napari_cddsa.imaging.pictures import as_rgb
 
-PANEL_WIDTH = 350
+PANEL_WIDTH = 364
 Widget = TypeVar("Widget", bound=QWidget)
 
 
@@ -227,6 +230,19 @@ class Panel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
+        self.listen(self.viewer.layers.events.removing, self._claim_gl_context)
+
+    @property
+    def canvas(self) -> QOpenGLWidget | None:
+        window = self.window()
+        return window.centralWidget().findChild(QOpenGLWidget) if isinstance(window, QMainWindow) else None
+
+    def _claim_gl_context(self) -> None:
+        """On a removal napari flushes its GL commands to whichever context is current. In Qt's own, Mesa crashes."""
+        with suppress(RuntimeError):
+            if canvas := self.canvas:
+                canvas.makeCurrent()
+
     def fill(self, *parts: QWidget | None) -> None:
         self.setWidget(column(*parts))
         self.widget().layout().setContentsMargins(6, 4, 6, 4)
@@ -244,4 +260,5 @@ class Panel(QScrollArea):
         # This is all that a panel hears of its dock being closed.
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.closed.emit()
+            self.deleteLater()  # left to Python's collector, it could be destroyed from a worker thread
         return bool(super().event(event))

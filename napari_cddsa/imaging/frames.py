@@ -14,6 +14,9 @@ from napari_cddsa.imaging.regions import bounding_box
 Region = tuple[slice, ...]
 PERCENTILE_SAMPLE = 4_000_000
 LARGEST_GRID = 4096
+AIR_LEVEL = 24
+"""Of 255."""
+AIR_RIM = 3
 
 
 def resize(plane: Array, shape: tuple[int, ...], method: Image.Resampling = Image.Resampling.BILINEAR) -> Array:
@@ -95,6 +98,17 @@ def intensity_window(volume: Array, percentiles: tuple[float, float]) -> tuple[f
     step = max(1, round((volume.size / PERCENTILE_SAMPLE) ** 0.5))
     low, high = np.percentile(volume[:, ::step, ::step].astype(np.float32), percentiles).tolist()
     return low, high if high > low else low + 1
+
+
+def tissue_window(pictures: Array, least: int) -> Region | None:
+    """The rows and columns of (N, h, w) pictures that hold more than air, widened to what a network takes anyway."""
+    found = bounding_box(pictures.max(0) > AIR_LEVEL, AIR_RIM)
+    spans = []
+    for span, size in zip(found, pictures.shape[1:], strict=True) if found else ():
+        length = min(max(-((span.start - span.stop) // 16) * 16, least), size)
+        start = min(max((span.start + span.stop - length) // 2, 0), size - length)
+        spans.append(slice(start, start + length))
+    return tuple(spans) or None
 
 
 @dataclass(frozen=True)

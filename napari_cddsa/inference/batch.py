@@ -1,11 +1,10 @@
 """Segmenting many inputs into a folder."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import torch
 
@@ -16,9 +15,7 @@ from napari_cddsa.files.inputs import Input, find_inputs
 from napari_cddsa.files.mask_folder import MaskFolder
 from napari_cddsa.files.models import PHOTOGRAPH_DEFAULT
 from napari_cddsa.inference.model import Adapter, Model, load_model
-
-MOST_WORKERS = 4
-Item, Answer = TypeVar("Item"), TypeVar("Answer")
+from napari_cddsa.inference.parallel import in_parallel
 
 
 class Outcome(NamedTuple):
@@ -44,21 +41,6 @@ class ModelChoice:
                 "or --model glioma-mri for brain gliomas."
             )
         return self.model
-
-
-def in_parallel(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
-    """Whole jobs side by side, so that reading and writing overlap the networks' work. Answers come in order."""
-    threads = torch.get_num_threads()
-    workers = min(len(items), max(threads, 2), MOST_WORKERS)
-    if workers < 2:
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(max(threads // workers, 1),))
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from napari_cddsa.imaging.regions import structure_mask
 from napari_cddsa.inference.model import Model
 from napari_cddsa.inference.prediction import Encoding
 from napari_cddsa.inference.views import View, repainted
-from napari_cddsa.networks.windows import to_pictures
 
 
 def bank_codes(card: ModelCard) -> Array:
@@ -55,7 +54,7 @@ def muted_anatomy(result: Encoding, index: int, muted: Collection[int]) -> Tenso
 
 def paint_slice(model: Model, result: Encoding, code: Array, index: int, muted: Collection[int] = ()) -> Array:
     painted = model.paint(result, muted_anatomy(result, index, muted), code)
-    return np.asarray(to_pictures(painted, model.card.framing)[0])
+    return model.picture(painted)
 
 
 class Inspection(NamedTuple):
@@ -87,7 +86,7 @@ def inspect(model: Model, result: Encoding, code: Array, index: int = 0, muted: 
         reconstruction,
         np.abs(original.astype(np.int16) - reconstruction).astype(np.uint8),
         psnr(original, reconstruction),
-        to_pictures(painted, model.card.framing)[0],
+        model.picture(painted),
         again[0].numpy(),
         (again - anatomy).abs().mean((0, 2, 3)).numpy(),
         masks,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol
@@ -17,8 +18,9 @@ from napari_cddsa.core.scan import Array, Progress, Scan, no_progress
 from napari_cddsa.files.authors_checkpoint import ImportOptions
 from napari_cddsa.files.model_file import Weights, checksum
 from napari_cddsa.files.models import DISC_FINDER, read_weights
-from napari_cddsa.imaging.frames import Box, PhotographFrame, Region, VolumeFrame
+from napari_cddsa.imaging.frames import Box, PhotographFrame, Region, VolumeFrame, tissue_window
 from napari_cddsa.inference.disc import find_disc, no_disc
+from napari_cddsa.inference.parallel import in_parallel
 from napari_cddsa.inference.prediction import Encoding, Prediction
 from napari_cddsa.inference.runner import Runner
 from napari_cddsa.inference.views import PhotographView, View, VolumeView
@@ -27,6 +29,7 @@ from napari_cddsa.networks.hardware import choose_device
 from napari_cddsa.networks.windows import to_input, to_pictures
 
 Crop = Literal["auto", "none"] | Box
+AIR_MARGIN = -12
 LARGEST_CROP = 8
 """In sides of the photograph."""
 
@@ -40,18 +43,18 @@ class Adapter(Protocol):
 
 
 @cache
-def disc_finder(device: str) -> Runner:
-    return load_model(DISC_FINDER, device).runner
+def disc_finder(device: str, exact: bool) -> Runner:
+    return load_model(DISC_FINDER, device, exact=exact).runner
 
 
 class Model:
     """A card, networks and a device. It keeps nothing about any image, so any thread may call it."""
 
-    def __init__(self, weights: Weights, device: str = "auto", origin: object = None) -> None:
-        self.card = weights.card
+    def __init__(self, weights: Weights, device: str = "auto", origin: object = None, exact: bool = False) -> None:
+        self.card, self._exact = weights.card, exact
         self.checksum = weights.checksum or checksum(weights.tensors)
         networks = build_networks(self.card.architecture, weights.tensors, origin or self.card.name)
-        self.runner = Runner(self.card, networks, choose_device(device))
+        self.runner = Runner(self.card, networks, choose_device(device), exact)
 
     @property
     def device(self) -> str:
@@ -60,11 +63,11 @@ class Model:
     def warm(self) -> None:
         """Load whatever else the first scan will need."""
         if self.card.kind == "photograph":
-            disc_finder(self.device)
+            disc_finder(self.device, self._exact)
 
     def _box(self, scan: Scan, crop: Crop, disc_fraction: float) -> Box:
         if crop == "auto":
-            disc = find_disc(disc_finder(self.device), scan)
+            disc = find_disc(disc_finder(self.device, self._exact), scan)
             return Box.around(*disc.centre, disc.side / disc_fraction)
         if crop == "none":
             return Box.whole(scan.shape)
@@ -95,12 +98,23 @@ class Model:
 
     def margins(self, view: View, progress: Progress = no_progress) -> Array:
         """(slices, S, h, w), positive inside each structure."""
-        margins = np.empty((view.count, len(self.card.structures), *view.grid), np.float32)
-        step = self.runner.batch_size(*view.grid)
-        for start in range(0, view.count, step):
-            progress(start / view.count)
-            images = to_input(view.pictures(slice(start, start + step)), self.card.framing)
-            margins[start : start + step] = self.runner.margins(images, self.card.output.mirror_average).numpy()
+        margins = np.full((view.count, len(self.card.structures), *view.grid), AIR_MARGIN, np.float32)
+        step, on_cpu = self.runner.batch_size(*view.grid), self.device == "cpu"
+        skips_air = on_cpu and view.has_air and self.runner.ignores_air
+
+        def fill(start: int) -> None:
+            pictures = view.pictures(slice(start, start + step))
+            window = tissue_window(pictures, self.card.architecture.input_size) if skips_air else (slice(None),) * 2
+            if window:
+                images = to_input(pictures[:, window[0], window[1]], self.card.framing)
+                found = self.runner.margins(images, self.card.output.mirror_average)
+                margins[start : start + step, :, window[0], window[1]] = found.numpy()
+
+        starts = range(0, view.count, step)
+        progress(0)
+        with closing(in_parallel(fill, starts, least_workers=1)) as filled:
+            for number, _ in enumerate(filled, 1):
+                progress(number / len(starts))
         return margins
 
     def segment(
@@ -136,9 +150,12 @@ class Model:
             raise CddsaError(f"This result comes from another model than {self.card.name}. Segment the scan again.")
         return self.runner.paint(anatomy, self.code_tensor(code), result.anchor)
 
+    def picture(self, painted: Tensor) -> Array:
+        return np.asarray(to_pictures(painted, self.card.framing)[0])
+
     def restyle_slice(self, result: Encoding, code: ArrayLike, index: int = 0) -> Array:
         """(h, w, 3) or (h, w) uint8. Once a slice's anatomy is known, only the decoder runs."""
-        return np.asarray(to_pictures(self.paint(result, result.slice_anatomy(index), code), self.card.framing)[0])
+        return self.picture(self.paint(result, result.slice_anatomy(index), code))
 
     def restyle(self, result: Encoding, code: ArrayLike) -> Array:
         """Like the input, on the model's grid: (h, w, 3) or (slices, h, w) uint8."""
@@ -146,8 +163,15 @@ class Model:
 
 
 def load_model(
-    name: str | os.PathLike[str], device: str = "auto", structures: Sequence[str] = (), rule: OutputRule | None = None
+    name: str | os.PathLike[str],
+    device: str = "auto",
+    structures: Sequence[str] = (),
+    rule: OutputRule | None = None,
+    exact: bool = False,
 ) -> Model:
-    """Load a shipped model, one of our files, or the authors' `.pth`, for which `structures` and `rule` are meant."""
+    """Load a shipped model, one of our files, or the authors' `.pth`, for which `structures` and `rule` are meant.
+
+    `exact` keeps to float32 where the model would take a quicker, reduced precision.
+    """
     names = (structures,) if isinstance(structures, str) else tuple(structures)
-    return Model(read_weights(name, ImportOptions(names, rule)), device, Path(name))
+    return Model(read_weights(name, ImportOptions(names, rule)), device, Path(name), exact)

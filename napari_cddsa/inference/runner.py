@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 from napari_cddsa.core.card import ModelCard
 from napari_cddsa.networks.cddsa import Networks, structure_logits
 from napari_cddsa.networks.folding import fold_batch_norm
+from napari_cddsa.networks.hardware import has_fast_bfloat16
 from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_to
 
 # On a CPU, a batch that stays in the cache is fastest.
@@ -36,8 +38,10 @@ def _exact_cudnn() -> Iterator[None]:
 class Runner:
     """Takes and returns float32 tensors on the CPU. Any thread may call it."""
 
-    def __init__(self, card: ModelCard, networks: Networks, device: torch.device) -> None:
+    def __init__(self, card: ModelCard, networks: Networks, device: torch.device, exact: bool = False) -> None:
         self.card = card
+        self.reduced = card.reduced_precision and not exact and has_fast_bfloat16(device)
+        """Masks are computed in bfloat16. Channels, codes and pictures never are."""
         self.notice = ""
         """Says so if the device ran out of memory."""
         fold_batch_norm(networks)
@@ -46,6 +50,7 @@ class Runner:
         self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
         self._batch_pixels = PIXELS_PER_BATCH[device.type]
         self._lock = threading.Lock()
+        self._halved: dict[torch.device, Networks] = {}
 
     @property
     def device(self) -> torch.device:
@@ -68,6 +73,7 @@ class Runner:
                 self._batch_pixels = len(failed) // 2 * failed.shape[2] * failed.shape[3]
                 self.notice = "The GPU ran out of memory, so smaller batches are used."
             else:
+                self.reduced = False
                 self._placed, self._batch_pixels = (torch.device("cpu"), self._on_cpu), PIXELS_PER_BATCH["cpu"]
                 self.notice = "The GPU ran out of memory, so the CPU is used."
         torch.cuda.empty_cache()
@@ -107,7 +113,22 @@ class Runner:
         if mirror_average:
             plain, mirrored = self.margins(torch.cat([images, images.flip(3)])).chunk(2)
             return (plain + mirrored.flip(3)) / 2
-        return self._to_margins(self._run_padded(lambda networks, part: networks(part)[1], images))
+        return self._to_margins(self._run_padded(lambda networks, part: self.encode(networks, part)[1].float(), images))
+
+    def encode(self, networks: Networks, images: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.reduced:
+            return networks.forward(images)
+        with self._lock:
+            if images.device not in self._halved:
+                self._halved = {images.device: deepcopy(networks).bfloat16()}
+            halved = self._halved[images.device]
+        return halved.forward(images.bfloat16())
+
+    @cached_property
+    def ignores_air(self) -> bool:
+        """Whether the model marks nothing in a slice with no patient, so that air can be left out."""
+        air = torch.full((1, self.card.architecture.in_channels, 16, 16), intensity_range(self.card.framing)[0])
+        return bool(self.margins(air).max() < 0)
 
     def margins_of_anatomy(self, anatomy: Tensor) -> Tensor:
         return self._to_margins(self._run(lambda networks, part: networks.segmenter(part), anatomy))

@@ -31,7 +31,7 @@ def _placement(starts: Sequence[int], lengths: Sequence[int], grid: Sequence[int
 
 class PhotographView:
     count = 1
-    anchored = False
+    anchored = has_air = False
     suffix = ".png"
 
     def __init__(self, scan: Scan, card: ModelCard, frame: PhotographFrame) -> None:
@@ -63,7 +63,7 @@ class PhotographView:
 
 
 class VolumeView:
-    anchored = True
+    anchored = has_air = True
     suffix = ".nii.gz"
     extent = "the whole volume"
 

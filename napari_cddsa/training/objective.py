@@ -32,12 +32,10 @@ def _some(random: np.random.Generator, count: int, share: float) -> slice | list
     return slice(None) if share == 1 else random.permutation(count)[: max(round(count * share), 1)].tolist()
 
 
-def _channels_last(batch: Tensor) -> Tensor:
-    return batch.contiguous(memory_format=torch.channels_last)
-
-
 class Objective(nn.Module):
     """A module, so that DDP sees one forward pass however often each network runs."""
+
+    layout = torch.channels_last
 
     def __init__(self, networks: Networks, card: ModelCard, recipe: Recipe, gather: Gather) -> None:
         super().__init__()
@@ -90,7 +88,7 @@ class Objective(nn.Module):
         codes, divergence = self._sample_style(images)
         terms["kl"].append(divergence)
         chosen = _some(random, len(images), self.recipe.restyling.reconstructed_share)
-        painted = self.networks.decoder(_channels_last(anatomy[chosen]), codes[chosen])
+        painted = self.networks.decoder(anatomy[chosen].contiguous(memory_format=self.layout), codes[chosen])
         terms["reconstruction"].append(functional.l1_loss(painted.float(), images[chosen]))  # Eq. 6
         if self.recipe.losses.style_cycle:
             terms["style_cycle"].append(functional.l1_loss(self._sample_style(painted)[0], codes[chosen]))
@@ -122,7 +120,7 @@ class Objective(nn.Module):
     ) -> None:
         restyling = self.recipe.restyling
         chosen = _some(random, len(anatomy), restyling.restyled_share)
-        anatomy = _channels_last(anatomy[chosen])
+        anatomy = anatomy[chosen].contiguous(memory_format=self.layout)
         codes = self.new_codes(len(anatomy), bank, domains, random)
         with torch.set_grad_enabled(not restyling.as_unseen):
             painted = self.networks.decoder(anatomy, codes).float()  # Eq. 9

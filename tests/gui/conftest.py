@@ -10,7 +10,9 @@ def display(tmp_path_factory):
         pytest.skip("needs a display: run scripts/test, or xvfb-run pytest")
     from qtpy.QtCore import QSettings
 
-    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path_factory.mktemp("settings")))
+    QSettings.setPath(
+        QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path_factory.mktemp("settings"))
+    )
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QOpenGLWidget
 
+from napari_cddsa.gui.layers import image_layers
+
 PATIENCE = 30_000
 
 
@@ -25,15 +27,19 @@ def wait(qtbot, condition):
     qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
 
 
+def image_is_chosen(qtbot, panel):
+    wait(qtbot, lambda: panel.pickers.image is image_layers(panel.viewer)[-1])
+
+
 def segment(qtbot, panel):
-    qtbot.wait(20)
+    image_is_chosen(qtbot, panel)
     click(qtbot, panel.run)
     wait(qtbot, lambda: not panel.busy)
     return panel.mask
 
 
 def choose_glioma(qtbot, panel):
-    qtbot.wait(20)
+    image_is_chosen(qtbot, panel)
     models = panel.pickers.models
     models.setCurrentIndex(models.findText("glioma", Qt.MatchFlag.MatchStartsWith))
     models.activated.emit(models.currentIndex())

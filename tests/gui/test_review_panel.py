@@ -13,7 +13,9 @@ from napari_cddsa.review.worklist import Worklist
 
 
 def on_case(qtbot, ours, name):
-    wait(qtbot, lambda: ours.sitting and ours.sitting.case and ours.sitting.case.name == name and not ours.sitting.moving)
+    wait(
+        qtbot, lambda: ours.sitting and ours.sitting.case and ours.sitting.case.name == name and not ours.sitting.moving
+    )
     return ours.display.mask
 
 

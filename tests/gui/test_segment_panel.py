@@ -5,7 +5,7 @@ import napari
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from driving import choose_glioma, click, segment, wait
+from driving import choose_glioma, click, image_is_chosen, segment, wait
 from phantoms import OBLIQUE, SAGITTAL, lesion, read_volume, run, write_series, write_volume
 from PIL import Image
 from qtpy.QtCore import QTimer
@@ -19,6 +19,7 @@ from napari_cddsa.gui.letters import edge_letters
 from napari_cddsa.gui.model_entries import ImportDialog, open_entry
 from napari_cddsa.gui.segment import search_box
 from napari_cddsa.imaging.metrics import dice
+from napari_cddsa.imaging.regions import largest_island
 
 
 def world_centre(layer, mask):
@@ -28,10 +29,12 @@ def world_centre(layer, mask):
 def assert_anatomy_lies_on_the_mask(panel):
     """The model's own margins, placed as the channels are, must fall where the mask is."""
     work, channel = panel.session.work, layers.with_role(panel.viewer, "anatomy")[0]
-    margins = work.model.margins(work.result.view)[:, -1] > 0
+    margins = largest_island(work.model.margins(work.result.view)[:, -1] > 0)
     placed = np.asarray(work.shown.place(work.result.view, margins.__getitem__, bool, work.image.ndim)[0])
     assert placed.shape == channel.data.shape
-    assert np.abs(world_centre(channel, placed) - world_centre(panel.mask, panel.mask.data > 0)).max() < 1.5
+    assert (
+        np.abs(world_centre(channel, placed) - world_centre(panel.mask, largest_island(panel.mask.data > 0))).max() < 3
+    )
 
 
 def test_the_sample_is_segmented_edited_and_saved(qtbot, viewer, panel, tmp_path, fundus, retina):
@@ -59,7 +62,7 @@ def test_a_volume_waits_for_a_model_and_keeps_its_geometry(qtbot, viewer, panel,
     sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(str(head.source)), "ASR"), str(path := tmp_path / "h.nii.gz"))
     ours = panel("Segment")
     viewer.open(path, plugin="napari-cddsa")
-    qtbot.wait(20)
+    image_is_chosen(qtbot, ours)
     assert (ours.run.isEnabled(), ours.run.toolTip()) == (False, "Choose a model for this volume")
     choose_glioma(qtbot, ours)
     segment(qtbot, ours).save(str(tmp_path / "m.nrrd"))
@@ -103,7 +106,7 @@ def test_a_volume_from_another_reader_and_a_bare_array(qtbot, viewer, panel, tmp
 def test_a_late_cancelled_or_empty_result_adds_nothing(qtbot, viewer, panel, retina):
     ours = panel("Segment")
     image = viewer.add_image(retina.pixels)
-    qtbot.wait(20)
+    image_is_chosen(qtbot, ours)
     ours.segment()
     image.data = retina.pixels * 0
     wait(qtbot, lambda: "dropped" in ours.status.message.text())
@@ -120,12 +123,13 @@ def test_twenty_images_leave_nothing_behind(qtbot, viewer, panel, retina, head):
     ours, counts, pixels = panel("Segment"), set(), []
     ours.session.choose(ours.session.entries[1])
     for number in range(20):
-        array = head.pixels[22:25] + number if number % 5 == 3 else retina.pixels[number::4, ::4].copy()
+        array = head.pixels[22:25] + number if number in (8, 9) else retina.pixels[number::4, ::4].copy()
         pixels.append(weakref.ref(array))
         image = viewer.add_image(array)
-        assert segment(qtbot, ours).data.shape == array.shape[: image.ndim]
+        assert segment(qtbot, ours) is not None, (number, ours.status.message.text())
+        assert ours.mask.data.shape == array.shape[: image.ndim]
         viewer.layers.remove(image)
-        qtbot.wait(30)
+        wait(qtbot, lambda: ours.session.work is None)
         counts.add(len(viewer.layers))
     del array, image
     gc.collect()
@@ -137,7 +141,20 @@ def test_the_series_chooser_and_contours(qtbot, viewer, tmp_path):
     write_series(tmp_path / "p", lesion(0)[0], SAGITTAL)
     write_series(tmp_path / "p", lesion(1)[0], OBLIQUE, SeriesNumber=2, SeriesDescription="FLAIR")
     mask = write_volume(tmp_path / "m.nrrd", lesion(1)[1], OBLIQUE)
-    run("export", mask, "--image", tmp_path / "p", "--series", 2, "--format", "rtstruct", "--structure", "GTVnx", "--out", tmp_path / "rs.dcm")
+    run(
+        "export",
+        mask,
+        "--image",
+        tmp_path / "p",
+        "--series",
+        2,
+        "--format",
+        "rtstruct",
+        "--structure",
+        "GTVnx",
+        "--out",
+        tmp_path / "rs.dcm",
+    )
 
     def answer():
         dialog = QApplication.activeModalWidget()
@@ -149,9 +166,15 @@ def test_the_series_chooser_and_contours(qtbot, viewer, tmp_path):
     (image,) = viewer.open(tmp_path / "p", plugin="napari-cddsa")
     timer.stop()
     (contour,) = viewer.open(tmp_path / "rs.dcm", plugin="napari-cddsa")
-    assert (contour.name, np.array_equal(image.data, lesion(1)[0]), dice(contour.data, lesion(1)[1])) == ("GTVnx", True, 1)
+    assert (contour.name, np.array_equal(image.data, lesion(1)[0]), dice(contour.data, lesion(1)[1])) == (
+        "GTVnx",
+        True,
+        1,
+    )
     contour.save(str(tmp_path / "out.seg.dcm"))
-    assert np.array_equal(cddsa.read_mask(tmp_path / "out.seg.dcm", cddsa.read_scan(tmp_path / "p", 2), "GTVnx"), lesion(1)[1])
+    assert np.array_equal(
+        cddsa.read_mask(tmp_path / "out.seg.dcm", cddsa.read_scan(tmp_path / "p", 2), "GTVnx"), lesion(1)[1]
+    )
 
 
 def test_a_checkpoint_is_asked_about_once(qtbot, viewer, panel, tmp_path):

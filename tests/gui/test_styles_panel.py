@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from driving import canvas_of, choose_glioma, click, wait
+from driving import canvas_of, choose_glioma, click, image_is_chosen, wait
 from qtpy.QtCore import QPoint
 
 import napari_cddsa as cddsa
@@ -16,7 +16,7 @@ def styles(qtbot, viewer, panel, retina):
     ours = panel("Styles")
     viewer.add_image(retina.pixels[::2, ::2, ::-1][..., ::-1] // 2, name="dark")
     viewer.open_sample("napari-cddsa", "retina")
-    qtbot.wait(20)
+    image_is_chosen(qtbot, ours)
     click(qtbot, ours.begin)
     settle(qtbot, ours)
     return ours

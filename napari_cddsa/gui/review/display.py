@@ -8,6 +8,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.gui import layers
 from napari_cddsa.gui.layers import Layer, LayerData, Tag, Viewer
+from napari_cddsa.gui.letters import show_letters
 from napari_cddsa.gui.session import session_of
 from napari_cddsa.gui.shown import Shown
 from napari_cddsa.imaging.regions import bounding_box
@@ -16,7 +17,7 @@ from napari_cddsa.review.desk import OpenCase
 VIEWS = {"Axial": (0, 1, 2), "Coronal": (1, 0, 2), "Sagittal": (2, 0, 1), "3-D": (0, 1, 2)}
 ADDED, REMOVED = 1, 2
 CHANGE_COLOURS = {None: "transparent", ADDED: "#38b6ff", REMOVED: "#ff4646"}
-LEAST_FIELD_MM = 140
+LEAST_FIELD_MM = 170
 
 
 class Prepared(NamedTuple):
@@ -66,14 +67,9 @@ class Display:
         images = [layers.image_data(each) for each in (scan, *others)]
         return Prepared(images, labels, centre, np.array([span.stop - span.start for span in region]))
 
-    def _remove(self, doomed: list[Layer]) -> None:
-        for layer in doomed:
-            if layer is not None and layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-
     def clear(self) -> None:
         mask, self.mask, self.shown = self.mask, None, None
-        self._remove([mask, *self._extras.values(), *self.images])
+        layers.remove(self.viewer, [mask, *self._extras.values(), *self.images])
         self.images, self._extras = [], {}
 
     def _show_images(self, images: list[LayerData]) -> None:
@@ -81,21 +77,21 @@ class Display:
         kept = [layer for layer in self.images if layer in viewer.layers and layer.rgb == images[0][1]["rgb"]][
             : len(images)
         ]
-        self._remove([layer for layer in self.images if layer not in kept])
+        layers.remove(self.viewer, [layer for layer in self.images if layer not in kept])
         for layer, (data, options, _) in zip(kept, images, strict=False):
-            layer.visible = False
+            layers.set_visible(layer, False)
             layers.update(layer, data, {"contrast_limits_range": options["contrast_limits"], **options})
         self.images = kept + [
             viewer.add_image(data, visible=False, **options) for data, options, _ in images[len(kept) :]
         ]
         for layer in viewer.layers:
-            layer.visible = False
+            layers.set_visible(layer, False)
 
     def show(self, opened: OpenCase, prepared: Any) -> None:
         """The mask gets a new layer, since an old one's undo history would reach into this patient."""
         viewer, old, self.mask = self.viewer, self.mask, None
         self.session.show_grid("", [])
-        self._remove([old, *self._extras.values()])
+        layers.remove(self.viewer, [old, *self._extras.values()])
         self._extras, self.shown = {}, Shown.upright(opened.scan)
         self.set_view("Axial", len(opened.scan.shape))
         self._show_images(prepared.images)
@@ -111,6 +107,7 @@ class Display:
             self.show_extra(
                 "second mask", self.shown.to_layer(opened.comparison > 0), {None: "transparent", 1: "#ff5ac8"}, 1
             )
+        show_letters(viewer)
         viewer.canvas.overlays["scale_bar"].visible = opened.scan.affine is not None
         reach = np.maximum(1.1 * prepared.extent * image.scale, LEAST_FIELD_MM / 2)
         reach = np.minimum(reach, np.multiply(self.shown.shape, image.scale) / 2)
@@ -120,7 +117,7 @@ class Display:
         """A layer to look at, not to edit. None removes it."""
         layer = self._extras.get(name)
         if labels is None or not self.has_mask:
-            self._remove([self._extras.pop(name, None)])
+            layers.remove(self.viewer, [self._extras.pop(name, None)])
         elif layer is not None and layer in self.viewer.layers:
             layer.data, layer.editable = labels.view(np.uint8), False
         else:
@@ -140,7 +137,7 @@ class Display:
         if len(self.images) > 1:
             current = max((n for n, layer in enumerate(self.images) if layer.visible), default=0)
             for number, layer in enumerate(self.images):
-                layer.visible = number == (current + 1) % len(self.images)
+                layers.set_visible(layer, number == (current + 1) % len(self.images))
 
     @property
     def image(self) -> Layer:
@@ -158,10 +155,11 @@ class Display:
             self.mask.contour = int(not solid)
             self.mask.iso_gradient_mode = "smooth"
             for number, layer in enumerate(self.images):
-                layer.visible = not solid and not number
+                layers.set_visible(layer, not solid and not number)
         dims.order, dims.ndisplay, camera.orientation = order, 2 + solid, upright
         self.viewer.reset_view()
         dims.point = point
         if solid:
             camera.set_view_direction((-0.3, 1, 0.3), (1, 0, 0))
             camera.center, camera.zoom = point[-3:], 2 * camera.zoom
+        show_letters(self.viewer)

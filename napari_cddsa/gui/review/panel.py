@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari.utils.notifications import show_warning
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QLineEdit, QMessageBox, QOpenGLWidget
+from qtpy.QtWidgets import QLineEdit, QMessageBox
 
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Progress
@@ -45,7 +46,8 @@ class ReviewPanel(widgets.Panel):
         self.display, self.status = Display(self.viewer), widgets.Status(self.lane)
         self.cases, self.figures = CaseList(), widgets.Figures()
         self.tools, self.settings = Tools(self.display, self.status), Settings(self.lane, self.status)
-        self.side_views, self._dock = SideViews(self.display), None
+        self.side_views, self._dock = SideViews(self.display, self), None
+        self.side_views.hide()
         self.comment = widgets.with_tip(
             QLineEdit(placeholderText="Comment"), "Saved with the case. Enter returns to the keys"
         )
@@ -79,18 +81,18 @@ class ReviewPanel(widgets.Panel):
             "Open a folder of scans and masks, or a CSV that lists them. The review is kept in a folder of its own, and your files stay as they are."
         )
         self._body = widgets.column(
-            self.cases,
             widgets.row(*self.verdicts),
             widgets.row(*self.steps),
             self.comment,
             self.tools,
+            self.cases,
             self.figures,
             widgets.folded("List settings", "Reviewer, structure and model", self.settings),
             widgets.label(HINT, small=True),
         )
-        self._body.layout().setStretch(0, 1)
-        self.fill(opening, self.status, self._welcome, self._body, None)
-        self.widget().layout().setStretch(3, 100)
+        self._body.layout().setStretch(4, 1)
+        self.fill(opening, self._welcome, self._body, self.status, None)
+        self.widget().layout().setStretch(2, 100)
         self._connect()
         self._refresh()
 
@@ -109,8 +111,15 @@ class ReviewPanel(widgets.Panel):
         self.listen(self.viewer.layers.events.removed, self._layer_removed)
         self.listen(self.viewer.dims.events.point, self._redraw)
         self.listen(self.viewer.dims.events.order, self.tools.set_brush)
-        self.closed.connect(self._stop)
-        self.closed.connect(partial(self._show_side_views, False))
+        self.closed.connect(self._leave)
+
+    def _leave(self) -> None:
+        if not self._stop() and self.sitting:
+            self.sitting.close()
+            show_warning("The last edit could not be saved. Its layer stays open: save it with File > Save.")
+        if self._dock is not None and self.side_views.parent() is not None:
+            self.viewer.window.remove_dock_widget(self._dock)
+        self.side_views.deleteLater()
 
     def _redraw(self) -> None:
         self.side_views.update()
@@ -121,7 +130,7 @@ class ReviewPanel(widgets.Panel):
 
     def _focus_canvas(self) -> None:
         """Or the verdict keys would be typed into a field."""
-        if canvas := self.window().findChild(QOpenGLWidget):
+        if canvas := self.canvas:
             canvas.setFocus()
 
     def _ask_folder(self) -> None:
@@ -235,6 +244,7 @@ class ReviewPanel(widgets.Panel):
     def _show_side_views(self, wanted: bool) -> None:
         if wanted and self._dock is None:
             self._dock = self.viewer.window.add_dock_widget(self.side_views, name="Linked views", area="bottom")
+            self.side_views.show()
             for corner, side in (
                 ("BottomLeftCorner", "LeftDockWidgetArea"),
                 ("BottomRightCorner", "RightDockWidgetArea"),

@@ -134,8 +134,8 @@ class AreaPlot(_Linked):
 
 
 class SideViews(QWidget):
-    def __init__(self, display: Display) -> None:
-        super().__init__()
+    def __init__(self, display: Display, parent: QWidget) -> None:
+        super().__init__(parent)
         self.views, self.plot = [SideView(display, name) for name in VIEWS if name != "3-D"], AreaPlot(display)
         self.buttons = {
             name: widgets.button(name, f"Show the {name} view on the canvas", lambda name=name: display.set_view(name))

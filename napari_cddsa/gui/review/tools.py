@@ -67,6 +67,9 @@ class Tools(QWidget):
         )
         QVBoxLayout(self).addWidget(widgets.column(*rows))
         self.layout().setContentsMargins(0, 0, 0, 0)
+        self.margin.setPrefix("± ")
+        for box in (self.size, self.margin):
+            box.setFixedWidth(116)
         self.size.valueChanged.connect(self.set_brush)
         self.lane.failed.connect(status.complain)
 

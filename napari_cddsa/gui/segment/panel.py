@@ -178,7 +178,7 @@ class SegmentPanel(widgets.Panel):
             viewer.layers.selection = {mask} & set(viewer.layers)
             yield
         for old in layers.with_role(viewer, "translated"):
-            old.visible = False
+            layers.set_visible(old, False)
         if answer.translated:
             view, options = (
                 work.result.view,

@@ -91,7 +91,7 @@ class StylesPanel(widgets.Panel):
         self.mixer.start(None)
         self._refresh()
         for layer in layers.with_role(self.viewer, "preview"):
-            layer.visible = False
+            layers.set_visible(layer, False)
         if work and self.isVisible() and not self.visibleRegion().isEmpty():
             self.lane.submit(lambda _: work.result.style, lambda _: self._start(work))
 

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# The studies in docs/accuracy.md: benchmarks/accuracy.sh DATA OUT [fundus|mri|ablation]. Each resumes.
+set -euo pipefail
+data=$1 out=$2
+cddsa() { python -m napari_cddsa "$@"; }
+imagenet=(--pretrained timm/resnet18.a1_in1k)
+
+fundus() {
+  cddsa study "$data/fundus" --out "$out/fundus" "${imagenet[@]}" --steps 1200 --set design.input_size=128
+}
+
+mri() {
+  cddsa study "$data/glioma" --out "$out/mri" "${imagenet[@]}" --steps 1200 --voxels \
+    --structure "FLAIR abnormality" --set spacing_mm=2.2 --set design.input_size=80
+}
+
+ablation() {
+  one() {
+    cddsa study "$data/fundus" --out "$out/ablation/$1" --domain drishti --steps 400 \
+      --set design.input_size=64 --set batch_size=12 --set disc_fraction=0.56 "${@:2}"
+  }
+  for recipe in robust paper released; do one "$recipe" --recipe "$recipe"; done
+  for switch in baseline contrastive consistency gaussian softmax gumbel-soft gumbel-hard unet; do
+    one "$switch" --ablation "$switch"
+  done
+  one unet-in-domain --ablation unet --in-domain
+  one robust-imagenet "${imagenet[@]}"
+}
+
+for study in ${3:-fundus mri ablation}; do "$study"; done

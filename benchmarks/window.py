@@ -1,0 +1,150 @@
+"""The panels against napari's own times: xvfb-run python benchmarks/window.py [JOB [CASES]]. Run it on a quiet machine."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import psutil
+from baseline import alternate, report
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QApplication
+from speed import head
+
+from napari_cddsa.files.masks import write_volume
+from napari_cddsa.files.samples import retina_path
+from napari_cddsa.gui import layers
+from napari_cddsa.gui.launch import open_window
+
+
+def until(condition):
+    loop = QEventLoop()
+    timer = QTimer(interval=1, timeout=lambda: condition() and loop.quit())
+    timer.start()
+    loop.exec()
+
+
+def rest(seconds):
+    end = time.perf_counter() + seconds
+    until(lambda: time.perf_counter() > end)
+
+
+def drawn(panel):
+    QApplication.processEvents()
+    panel.canvas.repaint()
+
+
+def segmented(panel):
+    panel.segment()
+    until(lambda: not panel.busy)
+
+
+def stall(folder):
+    panel, beats = open_window("Segment"), []
+    panel.open([retina_path()])
+    pulse = QTimer(interval=1, timeout=lambda: beats.append(time.perf_counter()))
+    gaps = {}
+    for title in ("first", "second"):
+        drawn(panel)
+        beats.clear()
+        pulse.start()
+        segmented(panel)
+        rest(0.3)
+        pulse.stop()
+        gaps[title] = max(after - before for before, after in pairwise(beats))
+    own = []
+    for _ in range(3):
+        start = time.perf_counter()
+        layer = panel.viewer.add_labels(panel.mask.data.copy())
+        drawn(panel)
+        own.append(time.perf_counter() - start)
+        panel.viewer.layers.remove(layer)
+    for title, gap in gaps.items():
+        print(
+            f"Longest stall in the {title} Segment: {1000 * gap:.0f} ms; napari adds one layer in {1000 * np.median(own):.0f} ms"
+        )
+
+
+def slider(folder):
+    panel, values = open_window("Styles"), iter(np.linspace(0.9, -0.9, 100))
+    panel.viewer.open_sample("napari-cddsa", "retina")
+    rest(0.3)
+    panel.encode()
+    until(lambda: panel.preview.layer is not None and not panel.bank.thumbnails.lane.busy)
+    rest(0.5)
+    loop = QEventLoop()
+    panel.preview.shown.connect(loop.quit)
+
+    def bare():
+        panel.preview.layer.refresh()
+        drawn(panel)
+
+    def ours():
+        panel.weights.sliders[0].setValue(next(values))
+        loop.exec()
+        drawn(panel)
+
+    report("Slider to frame, against napari's repaint", *alternate(bare, ours, rounds=30), faster=False)
+
+
+def memory(folder):
+    scan = head(30, 512)
+    write_volume(
+        scan.pixels.repeat(10, 0), type(scan)(scan.pixels, scan.affine @ np.diag([0.1, 1, 1, 1])), folder / "large.nii"
+    )
+    panel = open_window("Segment")
+    panel.open([folder / "large.nii"])
+    panel.pickers.choose(panel.session.entries[1])
+    segmented(panel)
+    panel.grid.click()
+    for index in range(100, 200, 10):
+        panel.viewer.dims.set_current_step(0, index)
+        drawn(panel)
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    print(f"Peak memory for 512 x 512 x 300 with the channels shown: {int(peak.split()[1]) / 1e6:.2f} GB")
+
+
+def review(folder, count=12):
+    scan = head(100, 512)
+    mask = np.zeros(scan.shape, np.uint8)
+    mask[40:60, 200:300, 200:300] = 1
+    for part, array in (("image", scan.pixels), ("mask", mask)):
+        write_volume(array, scan, folder / part / "000.nii.gz")
+        for number in range(1, count):
+            (folder / part / f"{number:03}.nii.gz").hardlink_to(folder / part / "000.nii.gz")
+    panel, ours, theirs, used = open_window("Review"), [], [], []
+    panel.open(folder)
+    until(lambda: panel.sitting and panel.sitting.opened)
+    for _ in range(count - 1):
+        until(lambda: panel.sitting._ahead and not panel.sitting.loader.busy)
+        start = time.perf_counter()
+        panel.step(1)
+        until(lambda: not panel.sitting.moving)
+        drawn(panel)
+        ours.append(time.perf_counter() - start)
+        used.append(psutil.Process().memory_info().rss / 1e9)
+    rest(1)
+    for _ in range(5):
+        start = time.perf_counter()
+        geometry = layers.geometry(scan)
+        added = [panel.viewer.add_image(scan.pixels, **geometry), panel.viewer.add_labels(mask, **geometry)]
+        drawn(panel)
+        theirs.append(time.perf_counter() - start)
+        layers.remove(panel.viewer, added)
+    report("Next case, against adding its two layers", np.median(theirs), np.median(ours), faster=False)
+    print(
+        f"Memory over {count} cases: {max(used[: count // 2]):.2f} GB at most in the first half, {max(used[count // 2 :]):.2f} in the second"
+    )
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (stall, slider, memory, review)}
+    if len(sys.argv) == 1:
+        for name in jobs:
+            subprocess.run([sys.executable, __file__, name], check=True)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            jobs[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))
