@@ -1,4 +1,4 @@
-"""Spearman's correlation of each attention score with a mask's true error: python benchmarks/attention.py MODEL DATASET SPLIT"""
+"""Each attention score against the true error (Spearman): python benchmarks/attention.py MODEL DATASET SPLIT"""
 
 import sys
 from pathlib import Path
@@ -19,9 +19,7 @@ def main(name, dataset, split):
         errors.append(1 - mask_agreement(result.labels, truth, model.card))
         found.append(attention(model, result))
     for score in ("disagreement", "margin", "style_distance", "score"):
-        print(
-            f"{name}, {len(errors)} {split} cases, {score}: {spearmanr([getattr(each, score) for each in found], errors)[0]:.2f}"
-        )
+        print(f"{len(errors)} cases, {score}: {spearmanr([getattr(each, score) for each in found], errors)[0]:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Is every disc found, also mirrored, rotated, off-centre and hazy? python benchmarks/disc_finding.py SPLIT DATASET..."""
+"""Is every disc found, also in changed pictures? python benchmarks/disc_finding.py SPLIT DATASET..."""
 
 import sys
 from collections import Counter

@@ -41,7 +41,7 @@ def head(slices, side):
 
 
 def authors_design(folder):
-    """The released networks, as an import gets them. The weights are random, but mark nothing in air, as trained ones do."""
+    """The released networks. The weights are random, but mark nothing in air, as trained ones do."""
     architecture = Architecture(in_channels=1, out_channels=1)
     tensors = {name: tensor.numpy() for name, tensor in Networks(architecture).state_dict().items()}
     tensors["segmenter.2.bias"] -= 5

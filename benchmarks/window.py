@@ -1,4 +1,4 @@
-"""The panels against napari's own times: xvfb-run python benchmarks/window.py [JOB [CASES]]. Run it on a quiet machine."""
+"""The panels against napari's own times: xvfb-run python benchmarks/window.py [JOB [CASES]]."""
 
 import subprocess
 import sys
@@ -63,9 +63,7 @@ def stall(folder):
         own.append(time.perf_counter() - start)
         panel.viewer.layers.remove(layer)
     for title, gap in gaps.items():
-        print(
-            f"Longest stall in the {title} Segment: {1000 * gap:.0f} ms; napari adds one layer in {1000 * np.median(own):.0f} ms"
-        )
+        print(f"Stall, {title} Segment: {1000 * gap:.0f} ms; napari adds a layer in {1000 * np.median(own):.0f} ms")
 
 
 def slider(folder):
@@ -135,9 +133,7 @@ def review(folder, count=12):
         theirs.append(time.perf_counter() - start)
         layers.remove(panel.viewer, added)
     report("Next case, against adding its two layers", np.median(theirs), np.median(ours), faster=False)
-    print(
-        f"Memory over {count} cases: {max(used[: count // 2]):.2f} GB at most in the first half, {max(used[count // 2 :]):.2f} in the second"
-    )
+    print(f"Memory in each half of {count} cases: {max(used[: count // 2]):.2f} and {max(used[count // 2 :]):.2f} GB")
 
 
 if __name__ == "__main__":

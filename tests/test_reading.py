@@ -130,5 +130,6 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
 
 
 def test_importing_the_package_loads_neither_torch_nor_qt():
-    code = "import sys, napari_cddsa, napari_cddsa.gui.reader, napari_cddsa.cli.main; print({'torch', 'qtpy', 'napari'} & set(sys.modules))"
+    code = "import sys, napari_cddsa, napari_cddsa.gui.reader, napari_cddsa.cli.main; "
+    code += "print({'torch', 'qtpy', 'napari'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

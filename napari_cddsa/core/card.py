@@ -158,7 +158,7 @@ def card_facts(card: ModelCard) -> dict[str, str]:
     facts = {
         "About": origin.description,
         "Outlines": f"{', '.join(item.name for item in card.structures)}, in {card.kind}s",
-        "Networks": f"{design.backbone}, T = {design.anatomy_channels}, Z = {design.style_size}, {design.input_size} px",
+        "Networks": f"{design.backbone}, T={design.anatomy_channels}, Z={design.style_size}, {design.input_size} px",
         "Style bank": f"{len(card.style_bank)} codes",
         "Training data": origin.training_data,
         "Terms": origin.terms,

@@ -14,7 +14,7 @@ from napari_cddsa.training.trainer import train
 def run_study(
     base: TrainingRequest, protocol: Protocol, domains: Sequence[str] = (), in_domain: bool = False
 ) -> Iterator[CaseScore]:
-    """Train with each domain left out, or on it alone, and score on its test split. Finished folds are not retrained."""
+    """Train with each domain left out, or on it alone, and score on its test split. A finished fold is kept."""
     cases = find_cases(base.dataset)
     names = sorted({case.domain for case in cases})
     for domain in [match_domain(cases, name) for name in domains] or names:

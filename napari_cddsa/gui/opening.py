@@ -63,14 +63,13 @@ def _label_file(path: Path, scans: list[_Open]) -> list[LayerData]:
 
 def _structure_file(path: Path, scans: list[_Open]) -> list[LayerData]:
     """A layer a structure, since they may overlap. With no scan open, the one beside the file is opened too."""
+    from napari_cddsa.files.dicom.grouping import Series
     from napari_cddsa.files.dicom.series import list_series, read_series
     from napari_cddsa.files.dicom.structures import StructureFile
 
     structures, added = StructureFile(path), []
     volumes = [each for each in scans if each.shown.scan.affine is not None]
-    own = structures.own_series(
-        [each.shown.scan.header for each in volumes if hasattr(each.shown.scan.header, "frames")]
-    )  # type: ignore[misc]
+    own = structures.own_series([header for each in volumes if isinstance(header := each.shown.scan.header, Series)])
     target = next((each for each in volumes if each.shown.scan.header in own), None)
     if target is None:
         with suppress(CddsaError):
@@ -101,7 +100,7 @@ def _dicom_scan(path: Path) -> Scan | None:
 
     found = wait_for(partial(list_series, path), "Sorting the DICOM files…")
     series = ask_series(found) if len(found) > 1 and QApplication.instance() else choose_series(path, found, None)
-    return series and wait_for(partial(read_series, path, series), "Reading the series…")
+    return wait_for(partial(read_series, path, series), "Reading the series…") if series else None
 
 
 def _is_structure_file(path: Path) -> bool:

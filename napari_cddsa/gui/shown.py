@@ -92,7 +92,7 @@ class UnlikeSourceError(CddsaError):
 
 
 def _layout_of(scan: Scan, pixels: Array) -> Orientation | None:
-    """The swaps and flips under which the scan looks like the layer. Readers differ in them, and in their grey scale."""
+    """The swaps and flips under which the scan looks like the layer. Readers differ in them and in scale."""
     ndim = len(scan.shape)
     points = tuple(np.random.default_rng(0).integers(size, size=SAMPLES) for size in pixels.shape[:ndim])
     found: tuple[float, Orientation | None] = SAME_PICTURE, None

@@ -63,7 +63,8 @@ def button(
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the canvas
     if main:
         made.setStyleSheet(
-            "QPushButton:enabled { background: #1f6fd0; color: white; } QPushButton { font-weight: bold; padding: 7px; }"
+            "QPushButton:enabled { background: #1f6fd0; color: white; } "
+            "QPushButton { font-weight: bold; padding: 7px; }"
         )
     return made
 

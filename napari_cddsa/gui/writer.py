@@ -51,7 +51,7 @@ def save_mask(path: Path, data: Any, meta: dict[str, Any], format_name: str) -> 
         names = {min(names): meta["name"]}  # the user has renamed the layer
     colours = {value: tuple(round(255 * part) for part in meta["colormap"].map(value)[:3]) for value in names}
     edited = not tag or tag.is_edited(data)
-    wait_for(lambda: export_mask(shown.to_scan(data), shown.scan, path, format_name, names, edited, colours), "Saving…")  # type: ignore[arg-type]
+    wait_for(lambda: export_mask(shown.to_scan(data), shown.scan, path, format_name, names, edited, colours), "Saving…")
     return [str(path)]
 
 

@@ -33,7 +33,9 @@ def _probabilities(finder: Runner, pixels: Array, box: Box) -> Array:
     # Skipping pixels first is much quicker, and three samples for each final pixel are enough.
     step = max(box.side // (3 * size), 1)
     sparse = pixels[step // 2 :: step, step // 2 :: step]
-    frame = PhotographFrame(Box.around(*np.divide(box.centre, step), box.side / step), size, sparse.shape[:2])
+    frame = PhotographFrame(
+        Box.around(box.centre[0] / step, box.centre[1] / step, box.side / step), size, sparse.shape[:2]
+    )
     images = to_input(frame.cut(sparse, Image.Resampling.BICUBIC)[None], finder.card.framing)
     return np.asarray(special.expit(finder.margins(images)[0, DISC_CHANNEL].numpy()))
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
 
 import torch
 from scipy import special
@@ -45,8 +44,8 @@ class Runner:
         self.notice = ""
         """Says so if the device ran out of memory."""
         fold_batch_norm(networks)
-        self._on_cpu: Any = networks.requires_grad_(False)
-        self._on_cpu.to(memory_format=torch.channels_last)
+        self._on_cpu = networks.requires_grad_(False)
+        self._on_cpu.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
         self._batch_pixels = PIXELS_PER_BATCH[device.type]
         self._lock = threading.Lock()

@@ -1,5 +1,7 @@
 """Choosing a device and a precision."""
 
+from collections.abc import Callable
+
 import torch
 
 from napari_cddsa.core.errors import CddsaError
@@ -7,7 +9,11 @@ from napari_cddsa.core.errors import CddsaError
 
 def choose_device(name: str = "auto") -> torch.device:
     """CUDA, then Apple's MPS, then the CPU."""
-    available = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    available: dict[str, Callable[[], bool]] = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+        "cpu": lambda: True,
+    }
     if name == "auto":
         return torch.device(next(kind for kind, works in available.items() if works()))
     kind = name.partition(":")[0]
@@ -18,5 +24,5 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -116,11 +116,11 @@ def _paired(images: list[Path], others: list[Path], short: _Paths) -> Iterator[R
         masks = [path for each in (name, *mask_folders) for path in siblings[folder.parent, each]]
         seconds = {pair.image: pair.mask for pair in pair_by_name(members, compared)} if compared else {}
         for pair in pair_by_name(members, masks):
-            image = short(pair.image)
+            key = short(pair.image)
             yield ReviewCase(
-                image,
+                key,
                 pair.name,
-                image,
+                key,
                 short(pair.mask),
                 short(pair.cup),
                 short(seconds.get(pair.image)),

@@ -1,7 +1,7 @@
 """Reading a case's own files."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Scan
@@ -13,6 +13,9 @@ from napari_cddsa.files.masks import read_mask
 from napari_cddsa.files.scans import check_exists, read_scan
 from napari_cddsa.imaging.regrid import regrid
 from napari_cddsa.review.cases import ReviewCase
+
+if TYPE_CHECKING:
+    from napari_cddsa.files.dicom.grouping import Series
 
 USUAL_STRUCTURE = "gtvnx"
 MOST_SEQUENCES = 4
@@ -48,7 +51,7 @@ def read_case_scan(root: Path, case: ReviewCase) -> Scan:
     return scan
 
 
-def _study_series(root: Path, case: ReviewCase) -> list:  # type: ignore[type-arg]
+def _study_series(root: Path, case: ReviewCase) -> list["Series"]:
     from napari_cddsa.files.dicom.series import list_series
 
     return [each for each in list_series(root / case.image) if case.study in ("", each.dataset.get("StudyInstanceUID"))]
@@ -79,7 +82,8 @@ def read_case_mask(path: Path, case: ReviewCase, scan: Scan, cup: Path | None = 
 
 def read_sequences(root: Path, case: ReviewCase, scan: Scan) -> tuple[dict[str, Array], list[str]]:
     """Further images on the scan's grid, by name; and what could not be shown."""
-    images, faults = {}, []
+    images: dict[str, Array] = {}
+    faults = []
     for text in case.sequences:
         try:
             other = read_scan(root / text)

@@ -107,7 +107,7 @@ class Worklist:
         for state in list(self.states.values()) if structure else ():
             if state.has_work and state.original and state.original.text.casefold() not in ("", structure):
                 raise CddsaError(
-                    f"This review holds work on '{state.original.text}'. Review another structure with another --out folder."
+                    f"This review holds work on '{state.original.text}'. For another structure, use another --out."
                 )
         settings = self.settings.model_copy(update=changes)
         if not self.read_only:

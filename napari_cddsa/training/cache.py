@@ -46,7 +46,9 @@ def _photograph_side(card: ModelCard, augmentation: Augmentation) -> float:
 
 def _photograph(scan: Scan, labels: Array, card: ModelCard, augmentation: Augmentation) -> Array:
     assert card.framing.kind == "photograph"
-    box = disc_box(labels, card.framing.disc_fraction) or Box.around(*np.divide(scan.shape, 2), max(scan.shape) / 2)
+    box = disc_box(labels, card.framing.disc_fraction) or Box.around(
+        scan.shape[0] / 2, scan.shape[1] / 2, max(scan.shape) / 2
+    )
     reach = (2**0.5 + 2 * augmentation.shift + augmentation.stretch) / min(augmentation.zoom[0], 1)
     region = Box.around(*box.centre, box.side * reach).inside(scan.shape)
     scale = _photograph_side(card, augmentation) / box.side

@@ -39,7 +39,9 @@ def _photograph(random: np.random.Generator, name: str) -> Array:
     side = int(min(picture.shape[:2]) * random.uniform(0.4, 1))
     top, left = (random.integers(0, length - side + 1) for length in picture.shape[:2])
     tint = [1, random.uniform(0.4, 1), random.uniform(0.2, 1)] if random.random() < 0.5 else 1
-    return (resize(picture[top : top + side, left : left + side], (SIDE, SIDE)) * np.array(tint)).astype(np.uint8)
+    return np.asarray(
+        (resize(picture[top : top + side, left : left + side], (SIDE, SIDE)) * np.array(tint)).astype(np.uint8)
+    )
 
 
 def distractor_cases(folder: Path) -> list[Case]:

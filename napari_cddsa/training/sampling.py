@@ -53,11 +53,11 @@ class Sampler:
         return Batch(_scaled(images, self.card), _scaled(plain, self.card), torch.stack(labels), torch.tensor(domains))
 
     def _sample(self, random: np.random.Generator, domain: Sequence[Prepared]) -> tuple[Tensor, Tensor]:
-        drawn = self._draw(random, domain[random.integers(len(domain))])
+        drawn = self._draw(random, domain[int(random.integers(len(domain)))])
         share = self.recipe.augmentation.transplant
         if share and self.card.kind == "volume" and random.random() < share:
             return transplant(
-                random, drawn, self._draw(random, domain[random.integers(len(domain))], labelled_only=True)
+                random, drawn, self._draw(random, domain[int(random.integers(len(domain)))], labelled_only=True)
             )
         return drawn
 

@@ -159,10 +159,11 @@ class _Run:
     def _write_model(self, networks: Networks, scores: dict[str, float]) -> None:
         counts = ", ".join(f"{members[0].case.domain} ({len(members)})" for members in self.sampler.domains)
         minutes = f"{self.state.seconds / 60:.0f} minutes"
+        batch = sum(self.sampler.counts) * self.fabric.world_size
         provenance = Provenance(
             training_data=f"Cases by domain: {counts}.",
             terms=self.plan.start.card.provenance.terms if self.plan.start else "",
-            budget=f"{self.state.step} steps of {sum(self.sampler.counts) * self.fabric.world_size} pictures, {minutes}",
+            budget=f"{self.state.step} steps of {batch} pictures, {minutes}",
             recipe=self.recipe.model_dump(mode="json"),
             scores={f"validation {name}": round(value, 2) for name, value in scores.items()},
         )

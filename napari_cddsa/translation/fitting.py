@@ -71,7 +71,9 @@ class OpGan(nn.Module):
     def _branch_loss(self, real: list[Tensor], fake: list[Tensor]) -> Tensor | float:
         if not self.branch_weight:
             return 0.0
-        return self.branch_weight * torch.stack([sum(self.branch(real[n], fake[1 - n])) for n in (0, 1)]).sum()
+        return (
+            self.branch_weight * torch.stack([term for n in (0, 1) for term in self.branch(real[n], fake[1 - n])]).sum()
+        )
 
     def generator_loss(self, real: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         fake = [self.generators[n](real[1 - n]) for n in (0, 1)]

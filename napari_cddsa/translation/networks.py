@@ -47,7 +47,7 @@ def discriminator(channels: int, width: int) -> nn.Sequential:
 def patches(pictures: Tensor, grid: int) -> Tensor:
     """(N, C, h, w) to (N, grid², C, PATCH_SIDE, PATCH_SIDE)."""
     large = functional.interpolate(pictures, size=grid * PATCH_SIDE, mode="bilinear")
-    cut = large.unflatten(3, (grid, PATCH_SIDE)).unflatten(2, (grid, PATCH_SIDE))
+    cut: Tensor = large.unflatten(3, (grid, PATCH_SIDE)).unflatten(2, (grid, PATCH_SIDE))
     return cut.permute(0, 2, 4, 1, 3, 5).flatten(1, 2)
 
 

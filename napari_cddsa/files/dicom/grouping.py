@@ -18,6 +18,7 @@ SAME_POSITION_MM = 0.02
 SAME_DIRECTION = 2e-3
 PHOTOGRAPH_MODALITIES = ("OP", "XC")
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 def _value(sequence: str, *keywords: str) -> Callable[[Frame], str]:
@@ -81,7 +82,7 @@ class Series:
         )
 
 
-def group_by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -190,7 +191,7 @@ def group_files(paths: Iterable[Path]) -> tuple[list[Series], list[Path]]:
             path
             for path, owner in damaged.items()
             if owner == name or (name.startswith(owner) and path.parent in folders)
-        )  # type: ignore[attr-defined]
+        )
         found += _split(members, tuple(own))
     found += [Series((frame,)) for frame in photographs]
     real = [

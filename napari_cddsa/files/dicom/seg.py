@@ -59,7 +59,7 @@ def write_seg(outlines: Sequence[Outline], scan: Scan, path: Path) -> None:
     ]
     filled = filled or [(0, 0)]
     positions = {k: rank for rank, k in enumerate(sorted({k for _, k in filled}), 1)}
-    gap = decimals([scan.affine[:3, 0] @ first.directions[:, 0]])[0]
+    gap = decimals(scan.affine[:3, 0] @ first.directions[:, :1])[0]
     organisation = uid.generate_uid(None)
     files = {frame.path: reference(frame, whole_file=True) for frame in series.frames}
     dataset.update(

@@ -86,7 +86,8 @@ def _area_vector(points: Array) -> Array:
 
 
 def _contour_planes(contours: list[tuple[Array, bool]], normal: Array, scan: Scan) -> Iterator[_Plane]:
-    assert scan.affine is not None and scan.spacing is not None
+    assert scan.affine is not None
+    assert scan.spacing is not None
     axis = _parallel_axis(normal, scan.affine)
     if axis is None:  # drawn on a series at another angle: fill them on a finer grid of their own
         steps = np.linalg.svd(normal[None])[2][1:].T * min(scan.spacing) / 2
@@ -210,7 +211,7 @@ class StructureFile:
                 found = _rtstruct_planes(self.dataset, number, scan)
             drawn = False
             for plane in found[0] if found else ():
-                drawn = drawn or "SegmentSequence" not in self.dataset or plane.mask.any()
+                drawn = drawn or "SegmentSequence" not in self.dataset or bool(plane.mask.any())
                 _stamp(plane, found[1], scan.affine, mask)  # type: ignore[index]
         if drawn and not mask.any():
             raise CddsaError(f"{self.path}: '{name}' does not overlap {scan.label}. Check that they belong together.")

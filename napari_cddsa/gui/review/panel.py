@@ -78,7 +78,8 @@ class ReviewPanel(widgets.Panel):
             self.settings.export,
         )
         self._welcome = widgets.label(
-            "Open a folder of scans and masks, or a CSV that lists them. The review is kept in a folder of its own, and your files stay as they are."
+            "Open a folder of scans and masks, or a CSV that lists them. "
+            "The review is kept in a folder of its own, and your files stay as they are."
         )
         self._body = widgets.column(
             widgets.row(*self.verdicts),
@@ -103,7 +104,7 @@ class ReviewPanel(widgets.Panel):
             self.bind(KEYS[case_key], partial(self.step, step))
             self.bind(KEYS[slice_key], partial(self.side_views.plot.next_with_lesion, step))
         self.bind(KEYS["sequence"], self._next_sequence)
-        self.cases.chosen.connect(lambda case: self.sitting and self.sitting.go_to(case))
+        self.cases.chosen.connect(lambda case: self.sitting.go_to(case) if self.sitting else None)
         self.cases.attention_wanted.connect(self.score_attention)
         self.comment.textEdited.connect(lambda text: setattr(self.sitting, "comment", text))
         self.comment.returnPressed.connect(self._focus_canvas)
@@ -266,7 +267,7 @@ class ReviewPanel(widgets.Panel):
 
     def _measure(self) -> None:
         opened, shown, changes = (
-            self.sitting and self.sitting.opened,
+            self.sitting.opened if self.sitting else None,
             self.display.shown,
             self.tools.changes.isChecked(),
         )

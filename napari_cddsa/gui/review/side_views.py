@@ -1,6 +1,7 @@
 """Three small linked views, and the area on each slice."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ class AreaPlot(_Linked):
             painter.fillRect(
                 QRectF(number * step, floor, max(step - 1, 1), -area * (floor - 18)), QColor(*colour_of(1))
             )
-        for number in np.flatnonzero(np.array(self.doubt) > DOUBTFUL):
+        for number in np.flatnonzero(np.array(self.doubt) > DOUBTFUL).tolist():
             painter.fillRect(QRectF(number * step, floor + 1, step, 5), QColor("orange"))
         here = min(int(self.index[0]), len(self.areas) - 1)
         painter.fillRect(QRectF((here + 0.5) * step - 1, 16, 2, floor - 16), QColor("#58b0ff"))
@@ -138,9 +139,9 @@ class SideViews(QWidget):
         super().__init__(parent)
         self.views, self.plot = [SideView(display, name) for name in VIEWS if name != "3-D"], AreaPlot(display)
         self.buttons = {
-            name: widgets.button(name, f"Show the {name} view on the canvas", lambda name=name: display.set_view(name))
+            name: widgets.button(name, f"Show the {name} view on the canvas", partial(display.set_view, name))
             for name in VIEWS
-        }  # type: ignore[misc]
+        }
         layout = QHBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         for view in self.views:

@@ -183,7 +183,7 @@ class Tools(QWidget):
         if corners is None or shown is None or model is None:
             self._draw_box()
             return
-        inside = (..., *(slice(*span) for span in corners.T.round().clip(0).astype(int).tolist()))
+        inside: Any = (..., *(slice(*span) for span in corners.T.round().clip(0).astype(int).tolist()))
 
         def again(before: Array) -> Array:
             if shown.scan.kind == "photograph":

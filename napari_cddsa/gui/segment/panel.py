@@ -8,7 +8,7 @@ import numpy as np
 from napari_cddsa.core.card import card_facts
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Progress
-from napari_cddsa.files.export import DICOM_FORMATS, ending
+from napari_cddsa.files.export import ending
 from napari_cddsa.files.samples import head_path, retina_path
 from napari_cddsa.gui import layers, widgets
 from napari_cddsa.gui.layers import Layer, Viewer
@@ -239,9 +239,7 @@ class SegmentPanel(widgets.Panel):
         folder = scan.source.parent if scan.source and scan.source not in (retina_path(), head_path()) else Path.cwd()
         if path := widgets.ask_save(self, "Save the mask", folder / f"{scan.name}{ending(scan, format_name)}"):
             try:
-                save_mask(
-                    path, *self.mask.as_layer_data_tuple()[:2], format_name if format_name in DICOM_FORMATS else "nifti"
-                )
+                save_mask(path, self.mask.data, self.mask.as_layer_data_tuple()[1], format_name)
                 self.status.say(f"Saved {path.name}.")
             except CddsaError as error:
                 self.status.complain(str(error))

@@ -98,7 +98,7 @@ class Bank(QWidget):
         others = [each for each in layers.image_layers(self._viewer) if work and each is not work.image]
         photograph = bool(work and work.model.card.kind == "photograph")
         getters = [(each.name, layers.scan_getter(each, photograph)) for each in others]
-        self._encode("open images", lambda: [(name, lambda get=get: get().scan) for name, get in getters])  # type: ignore[misc]
+        self._encode("open images", lambda: [(name, lambda get=get: get().scan) for name, get in getters])
 
     def add_folder(self, folder: Path) -> None:
         self._encode(folder.name, lambda: [(item.stem, item.read) for item in find_inputs([folder])])

@@ -21,6 +21,7 @@ from napari_cddsa.gui.tasks import Lane
 
 if TYPE_CHECKING:
     from napari_cddsa.inference.figures import Subject
+    from napari_cddsa.inference.model import Crop
 
 MOST_IMAGES = 8
 
@@ -161,7 +162,8 @@ class Takeaway(QWidget):
         def write(progress: Progress) -> str:
             from napari_cddsa.inference.augment import Augmenter
 
-            scan, crop = work.shown.scan, work.result.box or "auto"
+            scan = work.shown.scan
+            crop: Crop = work.result.box or "auto"
             mask = work.model.segment(scan, crop).labels if labels is None else labels
             origin = "model-labelled" + ", as on screen" * (labels is not None)
             name = "".join(letter if letter.isalnum() or letter in " ._-" else "_" for letter in scan.name)
