@@ -1,5 +1,5 @@
 name: napari-cddsa
-display_name: CDDSA
+display_name: napari-cddsa
 categories: [Segmentation, Annotation, Visualization, IO]
 contributions:
   commands:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import nibabel as nib
+import npe2
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -133,3 +134,9 @@ def test_importing_the_package_loads_neither_torch_nor_qt():
     code = "import sys, napari_cddsa, napari_cddsa.gui.reader, napari_cddsa.cli.main; "
     code += "print({'torch', 'qtpy', 'napari'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_every_command_of_the_manifest_imports():
+    manifest = npe2.PluginManifest.from_distribution("napari-cddsa")
+    manifest.validate_imports()
+    assert [each.display_name for each in manifest.contributions.widgets] == ["Segment", "Styles", "Review"]

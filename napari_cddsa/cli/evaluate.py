@@ -28,7 +28,10 @@ def add_to(commands: common.Commands) -> None:
         type=common.at_least(int, 0, 1000),
         default=20,
         metavar="N",
-        help="random styles a case; 0 is much quicker",
+        help="random styles to segment under; default 20",
+    )
+    parser.add_argument(
+        "--style-cases", type=common.at_least(int, 1), default=3, metavar="N", help="of each domain; default 3"
     )
     study = common.command(commands, "study", "train and score with each domain left out in turn", run_study)
     add_training_options(study)
@@ -56,7 +59,7 @@ def run(options: Namespace) -> int:
     choice = ModelChoice(options.model, options.device)
     share = choice.model.card.provenance.recipe.get("validation_share")
     cases = choose_cases(options.dataset, options.split, options.domain, share if isinstance(share, float) else None)
-    scorer = Scorer(choice, cases, Protocol(options.crop, options.voxels, options.styles))
+    scorer = Scorer(choice, cases, Protocol(options.crop, options.voxels, options.styles, options.style_cases))
     return _report(list(common.with_progress(scorer.run(), len(cases), "Scoring")), options.out)
 
 

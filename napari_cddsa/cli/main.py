@@ -38,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     # Importing torch makes a great many objects and no garbage; looking through them costs a fifth of a short run.
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -33,7 +33,9 @@ class Protocol:
     voxels: bool = False
     """Give distances in voxels, for data whose spacing is nominal."""
     styles: int = 0
-    """The number of random styles that each case is segmented under."""
+    """The number of random styles that a case is segmented under."""
+    style_cases: int = 3
+    """Of each domain, evenly spread: twenty styles take twenty times as long."""
     adapter: Adapter | None = None
 
 
@@ -89,6 +91,8 @@ class Scorer:
         if not choice.named and formats.suffix_of(cases[0].files.image) not in formats.PHOTOGRAPH:
             choice.for_scan(read_scan(cases[0].files.image))
         labelled = protocol.crop == "labelled" and self.card.kind == "photograph"
+        domains = [[case for case in cases if case.domain == name] for name in {case.domain for case in cases}]
+        self.restyled = {case for own in domains for case in own[:: -(-len(own) // protocol.style_cases)]}
         self.sides = typical_disc_sides(cases) if labelled else {}
 
     def crop(self, case: Case, truth: Array) -> Crop:
@@ -123,7 +127,7 @@ class Scorer:
             return CaseScore(case, {each.name: failed for each in self.card.structures}, fault=str(error))
         unit = "px" if scan.kind == "photograph" else "voxels" if self.protocol.voxels or not scan.spacing else "mm"
         picture = case_pictures(scan, labels, truth, side=192)[0][0]
-        probed = probe(model, result, self.protocol.styles) if result else None
+        probed = probe(model, result, self.protocol.styles * (case in self.restyled)) if result else None
         return CaseScore(case, self._compare(labels, truth, scan), unit, fault, picture, probed)
 
     def run(self) -> Iterator[CaseScore]:

@@ -14,7 +14,7 @@ Colour = tuple[int, int, int]
 Cell = tuple[Array, str]
 COLOURS: tuple[Colour, ...] = ((0, 255, 170), (255, 220, 0), (255, 90, 200), (80, 170, 255), (255, 130, 40))
 COMPARISON: Colour = (255, 70, 70)
-DISPLAY_PERCENTILES = (0.5, 99.7)
+DISPLAY_PERCENTILES = (0.5, 99.9)
 CAPTION_HEIGHT = 20
 
 

@@ -142,6 +142,8 @@ def _read(name: str, kind: Kind, may_extend: bool = True) -> dict[str, Any]:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise CddsaError(f"{path}: the recipe is not UTF-8 TOML ({error}). Correct it.") from error
+    if not table:
+        raise CddsaError(f'{path}: the recipe is empty. Start it with: extends = "robust"')
     base = _read(str(table.pop("extends")), kind, may_extend=False) if "extends" in table else {}
     by_kind = {each: table.pop(each, {}) for each in ("photograph", "volume")}
     if not isinstance(by_kind[kind], dict):

@@ -57,6 +57,9 @@ def test_muting_every_channel_takes_the_mask_away(qtbot, styles):
     styles.tabs.setCurrentIndex(4)
     wait(qtbot, lambda: styles.inspector.found)
     assert styles.inspector.found.dice > 0.85
+    table = styles.inspector.table
+    click(qtbot, table.viewport(), table.visualRect(table.model().index(0, 2)).center())
+    assert len(styles.mixer.muted) == 7
     styles.mixer.mute(range(8))
     wait(qtbot, lambda: styles.inspector.found.dice < 0.5)
 
@@ -92,3 +95,10 @@ def test_a_volume_has_one_style_throughout(qtbot, viewer, panel, glioma, head):
     assert ours.mixer.work.result.slice_anatomy.cache_info().currsize <= 3
     expected = glioma.restyle_slice(glioma.encode(head), ours.mixer.code, 30)
     assert np.array_equal(ours.preview.layer.data[30], expected)
+
+
+def test_the_preview_leaves_with_its_panel(qtbot, styles, panel):
+    panel("Segment")
+    wait(qtbot, lambda: not styles.preview.layer.visible)
+    panel("Styles")
+    wait(qtbot, lambda: styles.preview.layer.visible)

@@ -47,7 +47,7 @@ def list_series(path: Path, files: Sequence[Path] = ()) -> list[Series]:
     if damaged and not found:
         raise _damaged(damaged[0])
     if not found:
-        raise CddsaError(f"{path}: it holds no DICOM images. Open a scan first; contours are read onto a scan.")
+        raise CddsaError(f"{path}: it holds no images. Choose a scan; contours and plans are not scans.")
     return found
 
 

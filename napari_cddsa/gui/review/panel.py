@@ -1,6 +1,7 @@
 """The Review panel."""
 
 import getpass
+import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -81,6 +82,7 @@ class ReviewPanel(widgets.Panel):
             "Open a folder of scans and masks, or a CSV that lists them. "
             "The review is kept in a folder of its own, and your files stay as they are."
         )
+        self._fold = widgets.folded("List settings", "Reviewer, structure and model", self.settings)
         self._body = widgets.column(
             widgets.row(*self.verdicts),
             widgets.row(*self.steps),
@@ -88,7 +90,7 @@ class ReviewPanel(widgets.Panel):
             self.tools,
             self.cases,
             self.figures,
-            widgets.folded("List settings", "Reviewer, structure and model", self.settings),
+            self._fold,
             widgets.label(HINT, small=True),
         )
         self._body.layout().setStretch(4, 1)
@@ -170,11 +172,20 @@ class ReviewPanel(widgets.Panel):
         sitting.case_shown.connect(self._case_shown)
         sitting.edited.connect(self._measure)
         sitting.said.connect(self.status.say)
-        sitting.complained.connect(self.status.complain)
+        sitting.complained.connect(self._complain)
         self.settings.start(sitting)
         self.window().installEventFilter(self)
         sitting.go_to(model.worklist.resume_at(), 1)
         self.lane.submit(sitting.check_scans, lambda _: self._refresh())
+
+    def _complain(self, message: str) -> None:
+        """A remedy that names a command's option is a field here."""
+        shown = re.sub(
+            r"with --(structure|series)( or series=)?", lambda found: f"in the {found[1].title()} field", message
+        )
+        if shown != message:
+            self._fold.expand(animate=False)
+        self.status.complain(shown)
 
     def _stop(self) -> bool:
         """False if an edit could not be saved, in which case everything stays."""

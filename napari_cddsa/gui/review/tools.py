@@ -67,7 +67,6 @@ class Tools(QWidget):
         )
         QVBoxLayout(self).addWidget(widgets.column(*rows))
         self.layout().setContentsMargins(0, 0, 0, 0)
-        self.margin.setPrefix("± ")
         for box in (self.size, self.margin):
             box.setFixedWidth(116)
         self.size.valueChanged.connect(self.set_brush)

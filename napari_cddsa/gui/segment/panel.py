@@ -191,6 +191,7 @@ class SegmentPanel(widgets.Panel):
             if layer is not None and layer in viewer.layers and layers.belongs_to(layer, work.image):
                 layers.raise_to_top(viewer, [layer])
                 yield
+        viewer.layers.selection.clear()  # so that the list scrolls to the mask
         viewer.layers.selection = {mask} & set(viewer.layers)
         self._refresh()
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from qtpy.QtCore import QSignalBlocker, Qt
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QLabel, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from napari_cddsa.core.scan import Array, Progress
@@ -23,6 +23,8 @@ COLUMNS = {
     "Drift": "The mean change of this channel when the restyled picture is encoded again (Eq. 10)",
 }
 MUTE, SOLO = 1, 2
+TICKS = "○●"
+"""napari's dark theme hides the check boxes of a table."""
 SIDE = 104
 
 
@@ -35,17 +37,20 @@ class Inspector(QWidget):
         self.table = widgets.with_tip(QTreeWidget(rootIsDecorated=False, minimumHeight=200), "The anatomy channels")
         self.table.setHeaderLabels(list(COLUMNS))
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.header().setMinimumSectionSize(40)
+        self.table.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
         self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for number, tip in enumerate(COLUMNS.values()):
             self.table.headerItem().setToolTip(number, tip)
-        pictures = widgets.row(*(widgets.column(*cell, None) for cell in self._cells))
+        pictures = widgets.row(*(widgets.column(*cell) for cell in self._cells))
         key = widgets.label("Red is the original mask of this slice, before clean-up.", small=True)
-        QVBoxLayout(self).addWidget(widgets.column(pictures, key, self.table))
+        QVBoxLayout(self).addWidget(parts := widgets.column(pictures, key, self.table))
+        parts.layout().setStretch(2, 1)
         self.layout().setContentsMargins(0, 0, 0, 0)
         self._soon = delayed(self, 250, self._inspect)
         mixer.code_changed.connect(self._soon)
         panel.listen(panel.viewer.dims.events.point, self._soon)
-        self.table.itemChanged.connect(self._ticked)
+        self.table.itemClicked.connect(self._clicked)
 
     def showEvent(self, event: object) -> None:
         self._soon()
@@ -69,19 +74,16 @@ class Inspector(QWidget):
         for (holder, caption), (picture, text) in zip(self._cells, cells, strict=True):
             holder.setPixmap(widgets.pixmap(resize(picture, fitted(picture.shape, SIDE))))
             caption.setText(text.replace(", ", "\n"))
-        with QSignalBlocker(self.table):
-            self.table.clear()
-            for channel in (-effects).argsort(kind="stable").tolist():
-                item = QTreeWidgetItem(
-                    self.table, [str(channel + 1), "", "", f"{effects[channel]:.3f}", f"{found.drift[channel]:.3f}"]
-                )
-                solo = channel not in muted and len(muted) == len(effects) - 1
-                for number, ticked in ((MUTE, channel in muted), (SOLO, solo)):
-                    item.setCheckState(number, Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+        self.table.clear()
+        for channel in (-effects).argsort(kind="stable").tolist():
+            solo = channel not in muted and len(muted) == len(effects) - 1
+            figures = [f"{effects[channel]:.3f}", f"{found.drift[channel]:.3f}"]
+            QTreeWidgetItem(self.table, [str(channel + 1), TICKS[channel in muted], TICKS[solo], *figures])
 
-    def _ticked(self, item: QTreeWidgetItem, number: int) -> None:
-        channel, ticked = int(item.text(0)) - 1, item.checkState(number) == Qt.CheckState.Checked
+    def _clicked(self, item: QTreeWidgetItem, number: int) -> None:
+        channel = int(item.text(0)) - 1
+        others = frozenset(range(self.table.topLevelItemCount())) - {channel}
         if number == SOLO:
-            self._mixer.mute(set(range(self.table.topLevelItemCount())) - {channel} if ticked else ())
-        else:
-            self._mixer.mute(self._mixer.muted | {channel} if ticked else self._mixer.muted - {channel})
+            self._mixer.mute(() if self._mixer.muted == others else others)
+        elif number == MUTE:
+            self._mixer.mute(self._mixer.muted ^ {channel})

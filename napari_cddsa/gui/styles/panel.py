@@ -1,6 +1,6 @@
 """The Styles panel."""
 
-from qtpy.QtWidgets import QTabWidget
+from qtpy.QtWidgets import QDockWidget, QTabWidget
 
 from napari_cddsa.core.scan import Progress
 from napari_cddsa.gui import layers, widgets
@@ -24,6 +24,8 @@ class StylesPanel(widgets.Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         viewer, self.session = self.viewer, session_of(self.viewer)
+        self._dock: QDockWidget | None = None
+        self._in_front = False
         self.lane, self.mixer = Lane(self), Mixer(self)
         self.pickers, self.status = Pickers(self, self.lane), widgets.Status(self.lane)
         self.preview = Preview(self, viewer, self.mixer)
@@ -69,10 +71,30 @@ class StylesPanel(widgets.Panel):
     def _stop(self) -> None:
         self.session.work_changed.disconnect(self._follow_session)
         self.mixer.start(None)
+        self._hide_preview()
 
     def showEvent(self, event: object) -> None:
-        if self.mixer.work is not self.session.work:
-            self._follow_session()
+        if self._dock is None and isinstance(self.parent(), QDockWidget):
+            self._dock = self.parent()
+            self._dock.visibilityChanged.connect(self._set_in_front)
+        self._set_in_front(True)
+
+    def _set_in_front(self, in_front: bool) -> None:
+        """Behind another tab, the preview goes too: no one should correct a mask on a synthetic picture."""
+        if in_front != self._in_front:
+            self._in_front = in_front
+            if in_front and self.mixer.work is not self.session.work:
+                self._follow_session()
+            elif in_front:
+                self.preview.repaint()
+            else:
+                self._hide_preview()
+
+    def _hide_preview(self) -> None:
+        if self.session.grid == "beside":
+            self.session.show_grid("", [])
+        for layer in layers.with_role(self.viewer, "preview"):
+            layers.set_visible(layer, False)
 
     def _refresh(self) -> None:
         work, entry = self.mixer.work, self.pickers.entry
@@ -90,9 +112,8 @@ class StylesPanel(widgets.Panel):
         work = self.session.work
         self.mixer.start(None)
         self._refresh()
-        for layer in layers.with_role(self.viewer, "preview"):
-            layers.set_visible(layer, False)
-        if work and self.isVisible() and not self.visibleRegion().isEmpty():
+        self._hide_preview()
+        if work and self._in_front:
             self.lane.submit(lambda _: work.result.style, lambda _: self._start(work))
 
     def _start(self, work: Work) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 from superqt import QElidingLabel, QLabeledDoubleSlider
 
 from napari_cddsa.gui import widgets
@@ -74,7 +74,7 @@ class Dimensions(_Rows):
 
     def _make(self, number: int) -> QWidget:
         self.sliders.append(_slider(-1, 1, f"Dimension {number + 1} of the style code", partial(self._moved, number)))
-        name = widgets.label(f"z{number + 1}")
+        name = QLabel(f"z{number + 1}")
         name.setFixedWidth(30)
         return widgets.row(name, self.sliders[-1])
 
