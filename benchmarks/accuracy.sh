@@ -6,7 +6,8 @@ cddsa() { python -m napari_cddsa "$@"; }
 imagenet=(--pretrained timm/resnet18.a1_in1k)
 
 fundus() {
-  cddsa study "$data/fundus" --out "$out/fundus" "${imagenet[@]}" --steps 1200 --set design.input_size=128
+  cddsa study "$data/fundus" --out "$out/fundus" "${imagenet[@]}" --steps 1200 --set design.input_size=128 \
+    --set output.mirror_average=true
 }
 
 mri() {

@@ -23,7 +23,8 @@ def resize(plane: Array, shape: tuple[int, ...], method: Image.Resampling = Imag
     """Resize a float32 or uint8 picture so that its outer edges stay put. Shrinking averages."""
     if plane.shape[:2] == tuple(shape):
         return plane
-    return np.array(Image.fromarray(plane).resize((shape[1], shape[0]), method))
+    # Averaging whole blocks first gives the same picture from a large one, several times as fast.
+    return np.array(Image.fromarray(plane).resize((shape[1], shape[0]), method, reducing_gap=2))
 
 
 @dataclass(frozen=True)

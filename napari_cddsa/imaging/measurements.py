@@ -2,8 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 
 from napari_cddsa.core.card import CUP, FUNDUS_STRUCTURES, Structure
 from napari_cddsa.core.scan import Array, Scan
@@ -44,6 +42,8 @@ def _fundus(labels: Array) -> Measurements:
 
 def longest_diameter(plane: Array, steps: Array) -> float:
     """Of any one island, from edge to edge. The columns of `steps` are one row's and one column's displacement."""
+    from scipy.spatial import ConvexHull, distance  # slow to import, and photographs do without
+
     numbered, _ = islands(plane)
     longest = 0.0
     for number, region in enumerate(ndimage.find_objects(numbered), 1):
@@ -52,7 +52,7 @@ def longest_diameter(plane: Array, steps: Array) -> float:
             rows = np.flatnonzero(island.any(1))
             ends = np.concatenate([island[rows].argmax(1), island.shape[1] - 1 - island[rows, ::-1].argmax(1)])
             points = (np.column_stack([np.tile(rows, 2), ends])[:, None] + EDGE_MIDPOINTS).reshape(-1, 2)
-            longest = max(longest, float(pdist(points[ConvexHull(points).vertices] @ steps.T).max()))
+            longest = max(longest, float(distance.pdist(points[ConvexHull(points).vertices] @ steps.T).max()))
     return longest
 
 

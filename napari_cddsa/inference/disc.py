@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
-from scipy import special
+from scipy import ndimage, special
 
 from napari_cddsa.core.errors import NoDiscError
 from napari_cddsa.core.scan import Array, Scan
-from napari_cddsa.imaging.frames import Box, PhotographFrame, disc_box
+from napari_cddsa.imaging.frames import Box, PhotographFrame
 from napari_cddsa.imaging.regions import islands
 from napari_cddsa.inference.runner import Runner
 from napari_cddsa.networks.windows import to_input
@@ -16,7 +16,9 @@ from napari_cddsa.networks.windows import to_input
 DISC_CHANNEL = 1
 CANDIDATES = 3
 CANDIDATE_PROBABILITY = 0.25
-CLOSE_UP_FRACTION = 0.4
+CLOSE_UP_FRACTION = 0.45
+CLOSE_UP_SIZE = 80
+"""The disc is then 36 pixels wide, the middle of what the finder was trained on."""
 SURE = 0.85
 SMALLEST_DISC_PIXELS = 12
 
@@ -28,31 +30,31 @@ def no_disc(scan: Scan) -> NoDiscError:
     )
 
 
-def _probabilities(finder: Runner, pixels: Array, box: Box) -> Array:
-    size = finder.card.architecture.input_size
-    # Skipping pixels first is much quicker, and three samples for each final pixel are enough.
-    step = max(box.side // (3 * size), 1)
+def _probabilities(finder: Runner, pixels: Array, box: Box, size: int) -> Array:
+    # Skipping pixels first is much quicker, and two samples for each final pixel are enough.
+    step = max(box.side // (2 * size), 1)
     sparse = pixels[step // 2 :: step, step // 2 :: step]
     frame = PhotographFrame(
         Box.around(box.centre[0] / step, box.centre[1] / step, box.side / step), size, sparse.shape[:2]
     )
-    images = to_input(frame.cut(sparse, Image.Resampling.BICUBIC)[None], finder.card.framing)
+    images = to_input(frame.cut(sparse, Image.Resampling.BILINEAR)[None], finder.card.framing)
     return np.asarray(special.expit(finder.margins(images)[0, DISC_CHANNEL].numpy()))
 
 
-def _discs(finder: Runner, pixels: Array, box: Box, floor: float) -> list[tuple[float, Box]]:
+def _discs(finder: Runner, pixels: Array, box: Box, size: int, floor: float) -> list[tuple[float, Box]]:
     """Each likely disc in a box, with its mean probability. The one with the most evidence comes first."""
-    probabilities = _probabilities(finder, pixels, box)
+    probabilities = _probabilities(finder, pixels, box, size)
     numbered, count = islands(probabilities > floor)
     evidence = np.bincount(numbered.ravel(), probabilities.ravel() ** 4, count + 1)[1:]
     scale = box.side / len(probabilities)
     discs = []
     for number in np.argsort(-evidence)[:CANDIDATES] + 1:
-        found = disc_box(numbered == number)
-        assert found is not None
-        row, column = np.multiply(found.centre, scale) + (box.top, box.left)  # noqa: RUF005
+        # From the probabilities, since an outline moves by whole coarse pixels.
+        weights = probabilities * ndimage.binary_dilation(numbered == number, iterations=2)
+        row, column = (np.add(ndimage.center_of_mass(weights), 0.5)) * scale + (box.top, box.left)
+        diameter = 2 * np.sqrt(weights.sum() / np.pi) * scale
         if 0 <= row < pixels.shape[0] and 0 <= column < pixels.shape[1]:
-            discs.append((float(probabilities[numbered == number].mean()), Box.around(row, column, found.side * scale)))
+            discs.append((float(probabilities[numbered == number].mean()), Box.around(row, column, diameter)))
     return discs
 
 
@@ -67,7 +69,7 @@ def _searches(shape: tuple[int, ...]) -> Iterator[Box]:
 def _close_up(finder: Runner, pixels: Array, guess: Box) -> Box | None:
     """A true disc is still a disc, and a round one, when it is looked at closely."""
     for _ in range(3):
-        discs = _discs(finder, pixels, Box.around(*guess.centre, guess.side / CLOSE_UP_FRACTION), 0.5)
+        discs = _discs(finder, pixels, Box.around(*guess.centre, guess.side / CLOSE_UP_FRACTION), CLOSE_UP_SIZE, 0.5)
         if not discs:
             return None
         confidence, disc = discs[0]
@@ -81,7 +83,7 @@ def _close_up(finder: Runner, pixels: Array, guess: Box) -> Box | None:
 def find_disc(finder: Runner, scan: Scan) -> Box:
     """The square that the disc just fills."""
     for search in _searches(scan.shape):
-        for _, guess in _discs(finder, scan.pixels, search, CANDIDATE_PROBABILITY):
+        for _, guess in _discs(finder, scan.pixels, search, finder.card.architecture.input_size, CANDIDATE_PROBABILITY):
             if disc := _close_up(finder, scan.pixels, guess):
                 return disc
     raise no_disc(scan)

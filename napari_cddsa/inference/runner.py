@@ -15,6 +15,7 @@ from napari_cddsa.core.card import ModelCard
 from napari_cddsa.networks.cddsa import Networks, structure_logits
 from napari_cddsa.networks.folding import fold_batch_norm
 from napari_cddsa.networks.hardware import has_fast_bfloat16
+from napari_cddsa.networks.packing import can_pack, pack_convolutions
 from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_to
 
 # On a CPU, a batch that stays in the cache is fastest.
@@ -49,7 +50,7 @@ class Runner:
         self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
         self._batch_pixels = PIXELS_PER_BATCH[device.type]
         self._lock = threading.Lock()
-        self._halved: dict[torch.device, Networks] = {}
+        self._quick: dict[tuple[torch.device, torch.dtype], Networks] = {}
 
     @property
     def device(self) -> torch.device:
@@ -95,7 +96,8 @@ class Runner:
         return results[0] if len(results) == 1 else torch.cat(results)
 
     def _run_padded(self, work: Callable[[Networks, Tensor], Tensor], images: Tensor) -> Tensor:
-        height, width = (multiple_of_16(max(size, self.card.architecture.input_size)) for size in images.shape[2:])
+        least = self.card.architecture.input_size if self.card.kind == "volume" else 0
+        height, width = (multiple_of_16(max(size, least)) for size in images.shape[2:])
         padded, (rows, columns) = pad_to(images, height, width, intensity_range(self.card.framing)[0])
         return self._run(work, padded)[..., rows, columns]
 
@@ -115,13 +117,16 @@ class Runner:
         return self._to_margins(self._run_padded(lambda networks, part: self.encode(networks, part)[1].float(), images))
 
     def encode(self, networks: Networks, images: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.reduced:
-            return networks.forward(images)
+        """Anatomy and logits, by a copy of the networks that is made for speed."""
+        dtype = torch.bfloat16 if self.reduced else torch.float32
         with self._lock:
-            if images.device not in self._halved:
-                self._halved = {images.device: deepcopy(networks).bfloat16()}
-            halved = self._halved[images.device]
-        return halved.forward(images.bfloat16())
+            if (images.device, dtype) not in self._quick:
+                quick = deepcopy(networks).to(dtype)
+                if images.device.type == "cpu" and can_pack():
+                    pack_convolutions(quick)
+                self._quick = {(images.device, dtype): quick}
+            quick = self._quick[images.device, dtype]
+        return quick.forward(images.to(dtype))
 
     @cached_property
     def ignores_air(self) -> bool:
