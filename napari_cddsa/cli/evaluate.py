@@ -46,8 +46,8 @@ def _report(scores: list["CaseScore"], out: Path) -> int:
 
     for fault in filter(None, (each.fault for each in scores)):
         common.warn(fault)
-    print(text := summary_text(scores))
-    write_report(scores, text, out)
+    write_report(scores, text := summary_text(scores), out)
+    print(text)
     print(f"\nEach case's scores and pictures of the worst are in {out}")
     return int(any(each.fault for each in scores))
 

@@ -20,6 +20,7 @@ CLOSE_UP_FRACTION = 0.45
 CLOSE_UP_SIZE = 80
 """The disc is then 36 pixels wide, the middle of what the finder was trained on."""
 SURE = 0.85
+PLAUSIBLE = 0.7
 SMALLEST_DISC_PIXELS = 12
 
 
@@ -66,8 +67,8 @@ def _searches(shape: tuple[int, ...]) -> Iterator[Box]:
     yield from (Box.around(row, column, side) for row in rows for column in columns)
 
 
-def _close_up(finder: Runner, pixels: Array, guess: Box) -> Box | None:
-    """A true disc is still a disc, and a round one, when it is looked at closely."""
+def _close_up(finder: Runner, pixels: Array, guess: Box) -> tuple[float, Box] | None:
+    """A true disc is still a disc, of the same size and place, when it is looked at closely."""
     for _ in range(3):
         discs = _discs(finder, pixels, Box.around(*guess.centre, guess.side / CLOSE_UP_FRACTION), CLOSE_UP_SIZE, 0.5)
         if not discs:
@@ -75,15 +76,20 @@ def _close_up(finder: Runner, pixels: Array, guess: Box) -> Box | None:
         confidence, disc = discs[0]
         moved = np.linalg.norm(np.subtract(disc.centre, guess.centre)) / disc.side
         if moved < 0.3 and 0.7 < disc.side / guess.side < 1.4:
-            return disc if confidence > SURE and disc.side >= SMALLEST_DISC_PIXELS else None
+            return (confidence, disc) if confidence > PLAUSIBLE and disc.side >= SMALLEST_DISC_PIXELS else None
         guess = disc
     return None
 
 
 def find_disc(finder: Runner, scan: Scan) -> Box:
-    """The square that the disc just fills."""
+    """The square that the disc just fills: the first sure one or, failing that, the most plausible."""
+    plausible = []
     for search in _searches(scan.shape):
         for _, guess in _discs(finder, scan.pixels, search, finder.card.architecture.input_size, CANDIDATE_PROBABILITY):
-            if disc := _close_up(finder, scan.pixels, guess):
-                return disc
-    raise no_disc(scan)
+            if found := _close_up(finder, scan.pixels, guess):
+                if found[0] > SURE:
+                    return found[1]
+                plausible.append(found)
+    if not plausible:
+        raise no_disc(scan)
+    return max(plausible, key=lambda found: found[0])[1]

@@ -109,7 +109,8 @@ class ReviewPanel(widgets.Panel):
         self.cases.chosen.connect(lambda case: self.sitting.go_to(case) if self.sitting else None)
         self.cases.attention_wanted.connect(self.score_attention)
         self.comment.textEdited.connect(lambda text: setattr(self.sitting, "comment", text))
-        self.comment.returnPressed.connect(self._focus_canvas)
+        for field in self.findChildren(QLineEdit):
+            field.returnPressed.connect(self._focus_canvas)
         self.tools.changes.toggled.connect(self._measure)
         self.listen(self.viewer.layers.events.removed, self._layer_removed)
         self.listen(self.viewer.dims.events.point, self._redraw)
