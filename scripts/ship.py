@@ -11,7 +11,6 @@ from napari_cddsa.evaluation.scoring import Protocol, Scorer, choose_cases
 from napari_cddsa.files.model_file import Weights, read_model, write_model
 from napari_cddsa.files.models import DISC_FINDER
 from napari_cddsa.inference.batch import ModelChoice
-from napari_cddsa.training.recipe import load_recipe
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "benchmarks"))
@@ -22,6 +21,7 @@ def main(name, run, dataset):
     trained, path = read_model(Path(run) / "model.safetensors"), ROOT / "models" / f"{name}.safetensors"
     tensors = {key: value.astype(np.float16) if value.ndim > 1 else value for key, value in trained.tensors.items()}
     words = tomllib.loads((ROOT / "models" / "cards.toml").read_text("utf-8"))[name]
+    output = words.pop("output", {})
     words["training_data"] += f" {trained.card.provenance.training_data}"
     provenance = trained.card.provenance.model_copy(update={**words, "command": f"scripts/retrain {name} DATA"})
     card = trained.card.model_copy(update={"name": name, "provenance": provenance})
@@ -34,7 +34,7 @@ def main(name, run, dataset):
     if name == DISC_FINDER:
         write(reduced_precision=True)  # the check of fundus, which runs after it, covers it
         return
-    write(output=load_recipe("robust", card.kind).output)
+    write(output=card.output.model_copy(update=output))
     write(reduced_precision=agreement(name, dataset))
     rows = domain_rows(list(Scorer(ModelChoice(name, "cpu"), choose_cases(Path(dataset)), Protocol()).run()))
     scores = {f"test Dice, {row['domain']}, {row['structure']}": round(row["dice"], 1) for row in rows}

@@ -70,8 +70,6 @@ class Augmentation(Frozen):
     spots: Share = 0
     unlabelled_share: Share = 0
     """The share of windows taken anywhere, with or without a structure in them."""
-    transplant: Share = 0
-    """The share of a volume's windows that get another patient's lesion."""
     distractors: bool = False
 
 

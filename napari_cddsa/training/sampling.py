@@ -14,7 +14,6 @@ from napari_cddsa.training.appearance import change_appearance
 from napari_cddsa.training.cache import Prepared
 from napari_cddsa.training.geometry import Window, cut_window, random_window, tight_crop
 from napari_cddsa.training.recipe import Recipe
-from napari_cddsa.training.transplant import transplant
 
 
 class Batch(NamedTuple):
@@ -46,25 +45,16 @@ class Sampler:
         random = np.random.default_rng([self.recipe.seed, step, rank])
         domains = np.repeat(np.arange(len(self.counts)), self.counts)
         members = (self.domains[domain] for domain in domains)
-        plain, labels = zip(*(self._sample(random, each) for each in members), strict=True)
+        plain, labels = zip(*(self._draw(random, each[random.integers(len(each))]) for each in members), strict=True)
         images = [
             change_appearance(random, *pair, self.recipe.augmentation) for pair in zip(plain, labels, strict=True)
         ]
         return Batch(_scaled(images, self.card), _scaled(plain, self.card), torch.stack(labels), torch.tensor(domains))
 
-    def _sample(self, random: np.random.Generator, domain: Sequence[Prepared]) -> tuple[Tensor, Tensor]:
-        drawn = self._draw(random, domain[int(random.integers(len(domain)))])
-        share = self.recipe.augmentation.transplant
-        if share and self.card.kind == "volume" and random.random() < share:
-            return transplant(
-                random, drawn, self._draw(random, domain[int(random.integers(len(domain)))], labelled_only=True)
-            )
-        return drawn
-
-    def _draw(self, random: np.random.Generator, item: Prepared, labelled_only: bool = False) -> tuple[Tensor, Tensor]:
+    def _draw(self, random: np.random.Generator, item: Prepared) -> tuple[Tensor, Tensor]:
         augmentation = self.recipe.augmentation
         labelled = np.flatnonzero(np.isfinite(item.centres[:, 0]))
-        anywhere = not labelled.size or (not labelled_only and random.random() < augmentation.unlabelled_share)
+        anywhere = not labelled.size or random.random() < augmentation.unlabelled_share
         index = random.integers(len(item.centres)) if anywhere else random.choice(labelled)
         plane = item.load()[index]
         shape = np.array(plane.shape[:2])
