@@ -9,6 +9,8 @@ from napari_cddsa.core.scan import Array
 if TYPE_CHECKING:
     from torch import Tensor
 
+OUTSIDE = 1.5
+"""Beyond this `bank_distance`, a style counts as new to the model."""
 Codes = TypeVar("Codes", Array, "Tensor")
 
 

@@ -24,6 +24,7 @@ from napari_cddsa.gui.review.side_views import SideViews
 from napari_cddsa.gui.review.sitting import Sitting
 from napari_cddsa.gui.review.tools import Tools
 from napari_cddsa.gui.tasks import Lane
+from napari_cddsa.networks.styles import OUTSIDE
 from napari_cddsa.review.worklist import Worklist
 
 KEYS = {
@@ -302,6 +303,8 @@ class ReviewPanel(widgets.Panel):
                 figures, self.side_views.plot.areas, marks = answer
                 attention = self.sitting.worklist.states[opened.case.key].attention
                 self.side_views.plot.doubt = attention.slices if attention else ()
+                if attention and attention.figures["style_distance"] > OUTSIDE:
+                    figures["unfamiliar_style_distance"] = attention.figures["style_distance"]
                 self.figures.show_values(figures)
                 self.display.show_extra("changes", marks, CHANGE_COLOURS)
                 self._redraw()

@@ -10,10 +10,9 @@ from vispy import scene
 from napari_cddsa.core.scan import Array
 from napari_cddsa.gui import widgets
 from napari_cddsa.gui.styles.mixer import Mixer
-from napari_cddsa.networks.styles import bank_distance, map_axes
+from napari_cddsa.networks.styles import OUTSIDE, bank_distance, map_axes
 
 DOMAIN_COLOURS = ("#4c9be8", "#f28e2b", "#59b85a", "#e15759", "#b07ad1", "#d6b92e", "#4fc1bd", "#ff9da7")
-OUTSIDE = 1.5
 
 
 class StyleMap(QWidget):
