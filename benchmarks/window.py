@@ -7,6 +7,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+import napari
 import numpy as np
 import psutil
 from baseline import alternate, report
@@ -73,8 +74,6 @@ def slider(folder):
     panel.encode()
     until(lambda: panel.preview.layer is not None and not panel.bank.thumbnails.lane.busy)
     rest(0.5)
-    loop = QEventLoop()
-    panel.preview.shown.connect(loop.quit)
 
     def bare():
         panel.preview.layer.refresh()
@@ -82,7 +81,8 @@ def slider(folder):
 
     def ours():
         panel.weights.sliders[0].setValue(next(values))
-        loop.exec()
+        if panel.preview.lane.busy:
+            until(lambda: not panel.preview.lane.busy)
         drawn(panel)
 
     report("Slider to frame, against napari's repaint", *alternate(bare, ours, rounds=30), faster=False)
@@ -144,3 +144,4 @@ if __name__ == "__main__":
     else:
         with tempfile.TemporaryDirectory() as scratch:
             jobs[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))
+            napari.current_viewer().close()

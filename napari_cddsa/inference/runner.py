@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import cached_property
+from typing import Any
 
 import torch
 from scipy import special
-from torch import Tensor
+from torch import Tensor, nn
 
 from napari_cddsa.core.card import ModelCard
 from napari_cddsa.networks.cddsa import Networks, structure_logits
+from napari_cddsa.networks.decoder import Decoder
 from napari_cddsa.networks.folding import fold_batch_norm
 from napari_cddsa.networks.hardware import has_fast_bfloat16
 from napari_cddsa.networks.packing import can_pack, pack_convolutions
@@ -50,7 +52,7 @@ class Runner:
         self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
         self._batch_pixels = PIXELS_PER_BATCH[device.type]
         self._lock = threading.Lock()
-        self._quick: dict[tuple[torch.device, torch.dtype], Networks] = {}
+        self._quick: dict[tuple[nn.Module, torch.dtype], nn.Module] = {}
 
     @property
     def device(self) -> torch.device:
@@ -73,7 +75,7 @@ class Runner:
                 self._batch_pixels = len(failed) // 2 * failed.shape[2] * failed.shape[3]
                 self.notice = "The GPU ran out of memory, so smaller batches are used."
             else:
-                self.reduced = False
+                self.reduced, self._quick = False, {}
                 self._placed, self._batch_pixels = (torch.device("cpu"), self._on_cpu), PIXELS_PER_BATCH["cpu"]
                 self.notice = "The GPU ran out of memory, so the CPU is used."
         torch.cuda.empty_cache()
@@ -116,16 +118,19 @@ class Runner:
             return (plain + mirrored.flip(3)) / 2
         return self._to_margins(self._run_padded(lambda networks, part: self.encode(networks, part)[1].float(), images))
 
-    def encode(self, networks: Networks, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Anatomy and logits, by a copy of the networks that is made for speed."""
-        dtype = torch.bfloat16 if self.reduced else torch.float32
+    def _quickened(self, module: nn.Module, dtype: torch.dtype, device: torch.device) -> Any:
+        """A copy that is made for speed."""
         with self._lock:
-            if (images.device, dtype) not in self._quick:
-                quick = deepcopy(networks).to(dtype)
-                if images.device.type == "cpu" and can_pack():
+            if (module, dtype) not in self._quick:
+                quick = self._quick[module, dtype] = deepcopy(module).to(dtype)
+                if device.type == "cpu" and can_pack():
                     pack_convolutions(quick)
-                self._quick = {(images.device, dtype): quick}
-            quick = self._quick[images.device, dtype]
+            return self._quick[module, dtype]
+
+    def encode(self, networks: Networks, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Anatomy and logits, in the precision that masks are made in."""
+        dtype = torch.bfloat16 if self.reduced else torch.float32
+        quick: Networks = self._quickened(networks, dtype, images.device)
         return quick.forward(images.to(dtype))
 
     @cached_property
@@ -145,6 +150,7 @@ class Runner:
         """(N, T, h, w) in one style (Z,), as the networks take pictures."""
 
         def work(networks: Networks, part: Tensor) -> Tensor:
-            return networks.decoder.forward(part, code[None].to(part), None if anchor is None else anchor.to(part))
+            decoder: Decoder = self._quickened(networks.decoder, torch.float32, part.device)
+            return decoder.forward(part, code[None].to(part), None if anchor is None else anchor.to(part))
 
         return self._run(work, anatomy)

@@ -164,6 +164,8 @@ class SegmentPanel(widgets.Panel):
         viewer, work = self.viewer, answer.work
         self.session.show_grid("", [])
         layers.bring_forward(viewer, work.image)
+        results.remove_unedited_masks(viewer, work)
+        yield
         self.mask = mask = results.show_mask(viewer, work, answer.labels, answer.editable)
         self.session.set_work(work)
         self._measure()

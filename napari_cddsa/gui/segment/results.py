@@ -17,17 +17,22 @@ from napari_cddsa.imaging.pictures import diverging
 DIVERGING = Colormap(diverging(np.linspace(-1, 1, 3)) / 255, name="anatomy")
 
 
-def show_mask(viewer: Viewer, work: Work, labels: Array, editable: Array) -> Layer:
-    """It takes the place of the image's last mask, unless that was edited."""
-    tag = layers.tag_for(
-        "mask", work.image, shown=work.shown, names=value_names(work.model.card.structures), automatic=labels
-    )
+def remove_unedited_masks(viewer: Viewer, work: Work) -> None:
     for layer in layers.with_role(viewer, "mask"):
         old = layers.tag_of(layer)
         if old and layers.belongs_to(layer, work.image) and not old.is_edited(layer.data):
             viewer.layers.remove(layer)
-    mask = viewer.add_labels(editable, opacity=1, **layers.mask_options(tag), **layers.placement(work.image))
+
+
+def show_mask(viewer: Viewer, work: Work, labels: Array, editable: Array) -> Layer:
+    tag = layers.tag_for(
+        "mask", work.image, shown=work.shown, names=value_names(work.model.card.structures), automatic=labels
+    )
+    mask = viewer.add_labels(
+        editable, opacity=1, visible=False, **layers.mask_options(tag), **layers.placement(work.image)
+    )
     mask.contour = max(round(max(work.shown.shape[-2:]) / 450), 1)
+    mask.visible = True
     if mask.ndim == 3:
         layers.go_to_lesion(viewer, mask)
     return mask

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject
 
 from napari_cddsa.core.scan import Array
 from napari_cddsa.gui import layers
@@ -34,8 +34,6 @@ class _Painting:
 
 
 class Preview(QObject):
-    shown = Signal()
-
     def __init__(self, parent: QObject, viewer: Viewer, mixer: Mixer) -> None:
         super().__init__(parent)
         self._viewer, self._mixer, self.lane = viewer, mixer, Lane(self, "coalesce")
@@ -86,4 +84,3 @@ class Preview(QObject):
             for each in (layer, *own):
                 layers.raise_to_top(viewer, [each])
             layers.zoom_to(viewer, *layer.extent.world)
-        self.shown.emit()
