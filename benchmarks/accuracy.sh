@@ -20,12 +20,14 @@ ablation() {
     cddsa study "$data/fundus" --out "$out/ablation/$1" --domain drishti --steps 400 \
       --set design.input_size=64 --set batch_size=12 --set disc_fraction=0.56 "${@:2}"
   }
-  for recipe in robust paper released; do one "$recipe" --recipe "$recipe"; done
+  robust() { one "$@" --set output.mirror_average=true; }
+  for recipe in paper released; do one "$recipe" --recipe "$recipe"; done
+  robust robust
   for switch in baseline contrastive consistency gaussian softmax gumbel-soft gumbel-hard unet; do
-    one "$switch" --ablation "$switch"
+    robust "$switch" --ablation "$switch"
   done
-  one unet-in-domain --ablation unet --in-domain
-  one robust-imagenet "${imagenet[@]}"
+  robust unet-in-domain --ablation unet --in-domain
+  robust robust-imagenet "${imagenet[@]}"
 }
 
 for study in ${3:-fundus mri ablation}; do "$study"; done

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
-from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QEventLoop, QMetaObject, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from napari_cddsa.core.errors import CancelledError, CddsaError
@@ -135,9 +135,11 @@ def wait_for(work: Callable[[], Answer], title: str) -> Answer:
     with ThreadPoolExecutor(1) as pool:
         future, loop = pool.submit(work), QEventLoop()
         dialog = QProgressDialog(title, None, 0, 0)
-        QTimer(dialog, interval=400, singleShot=True, timeout=dialog.show).start()
-        QTimer(loop, interval=5, timeout=lambda: future.done() and loop.quit()).start()
+        patience = QTimer(dialog, interval=400, singleShot=True, timeout=dialog.show)
+        patience.start()
+        future.add_done_callback(lambda _: QMetaObject.invokeMethod(loop, "quit", Qt.ConnectionType.QueuedConnection))
         loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        patience.stop()
         dialog.close()
         dialog.deleteLater()
         return future.result()
