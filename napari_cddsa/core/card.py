@@ -1,6 +1,6 @@
 """What a weights file says about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -150,6 +150,12 @@ def value_names(structures: Sequence[Structure]) -> dict[int, str]:
     if tuple(structures) == FUNDUS_STRUCTURES:
         return {RIM: "rim", CUP: "cup"}
     return {item.values[0]: item.name for item in structures}
+
+
+def structures_of(names: Mapping[int, str]) -> tuple[Structure, ...]:
+    if names == value_names(FUNDUS_STRUCTURES):
+        return FUNDUS_STRUCTURES
+    return tuple(Structure(name=name, values=(value,)) for value, name in names.items())
 
 
 def card_facts(card: ModelCard) -> dict[str, str]:

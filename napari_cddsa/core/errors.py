@@ -15,7 +15,3 @@ class AmbiguousOutputError(CddsaError):
 
 class CancelledError(Exception):
     """Raised from a progress callback to stop the work that reports to it."""
-
-
-class SeveralSeriesError(CddsaError):
-    """A DICOM folder holds more than one series, and the user must choose."""

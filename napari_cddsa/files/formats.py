@@ -29,6 +29,11 @@ def suffix_of(path: Path) -> str:
     return suffix if suffix in SUFFIXES else ""
 
 
+def may_be_dicom(path: Path) -> bool:
+    """By name alone. DICOM files often have no extension."""
+    return suffix_of(path) in ("", *DICOM)
+
+
 def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix_of(path))]
 

@@ -43,7 +43,7 @@ class Input:
 
 
 def is_dicom_candidate(path: Path) -> bool:
-    return formats.suffix_of(path) in ("", *formats.DICOM) and formats.looks_like_dicom(path)
+    return formats.may_be_dicom(path) and formats.looks_like_dicom(path)
 
 
 def dicom_inputs(files: Iterable[Path], series: str | None = None) -> list[Input]:
@@ -64,7 +64,7 @@ def _in_folder(folder: Path, series: str | None, out: Path | None) -> list[Input
     )
     with formats.reading(folder, "folder"):
         files = [path for path in formats.visible_files(folder) if not (skipped and skipped in path.resolve().parents)]
-        plain = [path for path in files if formats.suffix_of(path) not in ("", *formats.DICOM)]
+        plain = [path for path in files if not formats.may_be_dicom(path)]
         stems = {formats.stem_of(path).casefold() for path in plain}
         found = [Input(path) for path in plain if not is_mask_file(path.relative_to(folder), stems)]
         dicom = list(filter(is_dicom_candidate, files))

@@ -11,7 +11,7 @@ import numpy as np
 from napari.layers import Image
 from napari.utils.colormaps import CyclicLabelColormap
 
-from napari_cddsa.core.card import FUNDUS_STRUCTURES, Structure, value_names
+from napari_cddsa.core.card import FUNDUS_STRUCTURES, structures_of
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.gui.shown import Shown, recognise
 from napari_cddsa.imaging.frames import intensity_window
@@ -81,6 +81,10 @@ def belongs_to(layer: Layer, image: Layer) -> bool:
     return bool(tag and tag.owner == image.unique_id and tag.pixels() is pixels_of(image))
 
 
+def owned_by(viewer: Viewer, image: Layer | None, role: Role) -> list[Layer]:
+    return [layer for layer in with_role(viewer, role) if image is not None and belongs_to(layer, image)]
+
+
 def known_scan(layer: Layer) -> Shown | None:
     tag = tag_of(layer)
     return tag.shown if tag and tag.pixels() is pixels_of(layer) else None
@@ -116,12 +120,6 @@ def image_data(scan: Scan) -> LayerData:
         "metadata": {KEY: Tag("scan", shown, pixels=weakref.ref(pixels))},
     }
     return pixels, {**options, **geometry(scan)}, "image"
-
-
-def structures_of(names: Mapping[int, str]) -> tuple[Structure, ...]:
-    if names == value_names(FUNDUS_STRUCTURES):
-        return FUNDUS_STRUCTURES
-    return tuple(Structure(name=name, values=(value,)) for value, name in names.items())
 
 
 def mask_colours(shift: int = 0) -> CyclicLabelColormap:

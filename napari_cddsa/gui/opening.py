@@ -122,7 +122,7 @@ def layers_for(paths: Sequence[Path], viewer: Viewer | None) -> list[LayerData]:
     masks, read = [], set[Path]()
     for path in paths:
         check_exists(path)
-        dicom = path.is_dir() or formats.suffix_of(path) in ("", *formats.DICOM)
+        dicom = path.is_dir() or formats.may_be_dicom(path)
         if _is_structure_file(path) if dicom else _is_mask(path):
             masks.append(partial(_structure_file if dicom else _label_file, path))
         elif path not in read and (

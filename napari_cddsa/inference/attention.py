@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from napari_cddsa.core.scan import Array, Progress, no_progress
+from napari_cddsa.core.scan import Array
 from napari_cddsa.imaging.metrics import dice
 from napari_cddsa.inference.inspection import bank_codes, restyled_view
 from napari_cddsa.inference.model import Model
@@ -32,7 +32,7 @@ class Attention(NamedTuple):
         return (self.disagreement + self.margin) / 2
 
 
-def attention(model: Model, result: Encoding, progress: Progress = no_progress) -> Attention:
+def attention(model: Model, result: Encoding) -> Attention:
     view, bank = result.view, bank_codes(model.card)
     margins = model.margins(view)
     masks = margins > 0
@@ -40,8 +40,7 @@ def attention(model: Model, result: Encoding, progress: Progress = no_progress) 
     for axis in (1, 2):
         flipped = repainted(view, lambda pictures, _, axis=axis: np.flip(pictures, axis).copy())  # type: ignore[misc]
         versions.append(np.flip(model.margins(flipped), axis + 1) > 0)
-    for number, code in enumerate(random_codes(0, STYLES, bank)):
-        progress((number + 3) / (STYLES + 3))
+    for code in random_codes(0, STYLES, bank):
         versions.append(model.margins(restyled_view(model, result, code)) > 0)
     structures = range(masks.shape[1])
     agreement = np.mean([dice(masks[:, n], version[:, n]) for version in versions for n in structures])

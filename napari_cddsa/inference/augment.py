@@ -74,6 +74,7 @@ class Augmenter:
     ) -> str:
         """Return the region that was restyled, in words. The codes depend on the seed and the name alone."""
         view, scan, source_hash = result.view, result.scan, scan_hash(result.scan)
+        mark_as_output(self.out)
         for number, code in enumerate(
             random_codes((self.seed << 32) + zlib.crc32(name.encode()), self.count, self.bank)
         ):
@@ -84,7 +85,6 @@ class Augmenter:
                 self.out / "mask" / f"{stem}{view.suffix}",
                 self.out / "record" / f"{stem}.json",
             )
-            mark_as_output(self.out)
             self._check_ours(record, [image, mask], source_hash)
             write_synthetic(view, self.model.restyle(result, code), image)
             write_mask(labels, scan, mask)

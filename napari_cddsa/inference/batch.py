@@ -19,7 +19,6 @@ from napari_cddsa.inference.parallel import in_parallel
 
 
 class Outcome(NamedTuple):
-    name: str
     status: Literal["written", "unchanged", "kept", "failed"]
     message: str = ""
 
@@ -70,21 +69,21 @@ class Batch:
         try:
             key = self.folder.job_key(item, self._recipe)
             if self.folder.is_current(name, key):
-                return Outcome(name, "unchanged")
+                return Outcome("unchanged")
             scan = item.read()
             model = self.choice.for_scan(scan)
             path = self.folder.mask_path(name, scan, self.request.format_name)
             if self.folder.is_edited(name, path):
                 self.folder.measure_again(name, scan, path, model.card)
-                return Outcome(name, "kept", f"{path}: it was edited, so it is kept. Move it away to segment again.")
+                return Outcome("kept", f"{path}: it was edited, so it is kept. Move it away to segment again.")
             result = model.segment(scan, self.request.crop, adapter=self.adapter)
             self.folder.store(
                 name, item, key, scan, result.labels, model.card, model.checksum, self.request.format_name
             )
         except CddsaError as error:
             self.folder.mark_outdated(name)
-            return Outcome(name, "failed", str(error))
-        return Outcome(name, "written")
+            return Outcome("failed", str(error))
+        return Outcome("written")
 
     def run(self) -> Iterator[Outcome]:
         try:

@@ -132,7 +132,7 @@ def _from_folder(root: Path) -> list[ReviewCase]:
     short = _Paths(root)
     with formats.reading(root, "folder"):
         files = list(formats.visible_files(root))
-        plain = {path: formats.suffix_of(path) not in ("", *formats.DICOM) for path in files}
+        plain = {path: not formats.may_be_dicom(path) for path in files}
         dicom = [path for path in files if not plain[path] and is_dicom_candidate(path)]
     stems = {formats.stem_of(path).casefold() for path in files if plain[path]}
     is_other = {

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cddsa.core.card import FUNDUS_STRUCTURES, Structure, value_names
+from napari_cddsa.core.card import FUNDUS_STRUCTURES, structures_of, value_names
 from napari_cddsa.core.errors import CddsaError
-from napari_cddsa.core.scan import Array, Scan
+from napari_cddsa.core.scan import Array, Progress, Scan
 from napari_cddsa.files.export import ending
 from napari_cddsa.files.fingerprint import array_hash, scan_hash
 from napari_cddsa.files.masks import read_own_mask, write_mask
@@ -48,12 +48,6 @@ class OpenCase:
         own = self.origin.names or {1: self.worklist.completed(self.case).structure or "structure"}
         return {value: own.get(value, f"structure {value}") for value in sorted({*own, *_values(self.saved)})}
 
-    @property
-    def structures(self) -> tuple[Structure, ...]:
-        if self.scan.kind == "photograph":
-            return FUNDUS_STRUCTURES
-        return tuple(Structure(name=name, values=(value,)) for value, name in self.names.items())
-
     def path(self, role: str) -> Path:
         return _path(self.worklist, self.case, self.scan, self.origin.scan_hash, role)
 
@@ -63,11 +57,14 @@ class OpenCase:
 
     def figures(self, labels: Array, with_change: bool = True) -> Measurements:
         """Measurements, and the change from the original."""
-        figures, spacing = measure(labels, self.scan, self.structures), axial_spacing(self.scan)
+        structures = structures_of(self.names)
+        figures, spacing = measure(labels, self.scan, structures), axial_spacing(self.scan)
+        if not with_change:
+            return figures
         both = bounding_box(labels | self.original, 1) or ()
         pair = [Orientation.of(self.scan).to_axial(array[both]) for array in (self.original, labels)]
-        unit, structures = "mm" if spacing else "px", self.structures
-        for structure in structures if with_change else ():
+        unit = "mm" if spacing else "px"
+        for structure in structures:
             before, after = (structure_mask(array, structure.values) for array in pair)
             prefix = f"{structure.name} " if len(structures) > 1 else ""
             figures[f"{prefix}dice_to_original"] = dice(before, after)
@@ -218,7 +215,11 @@ def open_case(worklist: Worklist, case: ReviewCase, segment: Segmenter | None = 
     return opened
 
 
-def touched_since_verdict(worklist: Worklist) -> list[ReviewCase]:
-    """The cases whose files have another size or time than at their verdict. Opening one tells if the scan changed."""
+def notice_changed_scans(worklist: Worklist, progress: Progress) -> None:
+    """Open the cases whose files have another size or time than at their verdict: that tells if the scan changed."""
     judged = ((case, worklist.states[case.key].verdict) for case in worklist.cases)
-    return [case for case, verdict in judged if verdict and verdict.scan_stamp != image_stamp(worklist.root, case)]
+    touched = [case for case, verdict in judged if verdict and verdict.scan_stamp != image_stamp(worklist.root, case)]
+    for number, case in enumerate(touched):
+        progress(number / len(touched))
+        with suppress(CddsaError):
+            open_case(worklist, case)

@@ -17,8 +17,6 @@ from napari_cddsa.review.cases import ReviewCase
 from napari_cddsa.review.desk import open_case, read_stored
 from napari_cddsa.review.worklist import Worklist
 
-FORMATS = ("nifti", "rtstruct", "seg", "dataset")
-
 
 class Handover(NamedTuple):
     folder: Path

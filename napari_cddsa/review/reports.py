@@ -3,7 +3,6 @@
 import base64
 import io
 from collections import Counter
-from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from napari_cddsa.files.tables import write_table
 from napari_cddsa.imaging.measurements import describe
 from napari_cddsa.imaging.pictures import case_pictures
 from napari_cddsa.review.cases import ReviewCase
-from napari_cddsa.review.desk import open_case, touched_since_verdict
+from napari_cddsa.review.desk import notice_changed_scans, open_case
 from napari_cddsa.review.worklist import Worklist
 
 COLUMNS = (
@@ -68,11 +67,7 @@ def _row(worklist: Worklist, number: int, case: ReviewCase) -> dict[str, Any]:
 
 def write_csv(worklist: Worklist, path: Path, progress: Progress = no_progress) -> None:
     _check_target(worklist, path, ",".join(COLUMNS[:4]))
-    touched = touched_since_verdict(worklist)
-    for number, case in enumerate(touched):
-        progress(number / len(touched))
-        with suppress(CddsaError):
-            open_case(worklist, case)
+    notice_changed_scans(worklist, progress)
     write_table(path, [_row(worklist, number, case) for number, case in enumerate(worklist.cases, 1)], COLUMNS)
 
 

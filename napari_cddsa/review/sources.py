@@ -39,7 +39,7 @@ def _is_dicom(path: Path) -> bool:
 
 def image_stamp(root: Path, case: ReviewCase) -> str:
     path = root / case.image
-    return stamp(path.parent if formats.suffix_of(path) in ("", *formats.DICOM) and path.is_file() else path)
+    return stamp(path.parent if formats.may_be_dicom(path) and path.is_file() else path)
 
 
 def read_case_scan(root: Path, case: ReviewCase) -> Scan:

@@ -102,13 +102,16 @@ def _repeats(frames: list[Frame]) -> int:
     return int(np.sum(np.diff(np.sort(heights(frames))) < SAME_POSITION_MM))
 
 
+def like_the_first(frames: Iterable[Frame]) -> Array:
+    """Whether each frame has the first one's orientation, spacing and size."""
+    layouts = np.array([(*each.orientation, *each.spacing, each.dataset.Rows, each.dataset.Columns) for each in frames])
+    return np.asarray(np.abs(layouts - layouts[0]).max(axis=1) < SAME_DIRECTION)
+
+
 def _by_orientation(frames: list[Frame]) -> list[list[Frame]]:
     stacks = []
     while frames:
-        shapes = np.array(
-            [(*frame.orientation, *frame.spacing, frame.dataset.Rows, frame.dataset.Columns) for frame in frames]
-        )
-        alike = np.abs(shapes - shapes[0]).max(axis=1) < SAME_DIRECTION
+        alike = like_the_first(frames)
         alike[0] = True
         stacks.append([frame for frame, same in zip(frames, alike, strict=True) if same])
         frames = [frame for frame, same in zip(frames, alike, strict=True) if not same]

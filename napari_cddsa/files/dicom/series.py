@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from napari_cddsa.core.errors import CddsaError, SeveralSeriesError
+from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Scan
 from napari_cddsa.files import formats
 from napari_cddsa.files.dicom.frames import text
@@ -68,9 +68,7 @@ def choose_series(path: Path, found: list[Series], wanted: str | int | None) -> 
         return matches[0]
     cause = f"it holds {len(found)} series or volumes" if wanted is None else f"'{wanted}' does not name one series"
     listing = [f"  {n}: {each.description} ({each.sequence}; {each.size})" for n, each in enumerate(found, 1)]
-    raise SeveralSeriesError(
-        "\n".join([f"{path}: {cause}. Choose one by its number, with --series or series=:", *listing])
-    )
+    raise CddsaError("\n".join([f"{path}: {cause}. Choose one by its number, with --series or series=:", *listing]))
 
 
 def read_series(path: Path, series: Series) -> Scan:

@@ -10,7 +10,7 @@ from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array
 from napari_cddsa.files import formats, voxels
 from napari_cddsa.files.dicom.frames import PIXEL_DATA, Frame, frame_count, read_header
-from napari_cddsa.files.dicom.grouping import SAME_DIRECTION, Series
+from napari_cddsa.files.dicom.grouping import Series, like_the_first
 from napari_cddsa.files.photographs import eight_bit_rgb
 
 ROUNDING_MM = 0.12
@@ -50,10 +50,7 @@ def series_affine(where: Path, series: Series) -> Array:
     first = series.frames[0]
     if not all(frame.placed for frame in series.frames):
         raise _fault(where, "slices have no position, orientation or pixel spacing")
-    layouts = np.array(
-        [(*each.orientation, *each.spacing, each.dataset.Rows, each.dataset.Columns) for each in series.frames]
-    )
-    if np.abs(layouts - layouts[0]).max() >= SAME_DIRECTION:
+    if not like_the_first(series.frames).all():
         raise _fault(where, "the slices differ in orientation or size")
     if not np.allclose(first.directions[:, :0:-1].T.ravel(), first.orientation, atol=0.02):
         raise _fault(where, "the slices' row and column directions are not perpendicular unit vectors")

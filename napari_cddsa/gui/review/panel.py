@@ -25,6 +25,7 @@ from napari_cddsa.gui.review.sitting import Sitting
 from napari_cddsa.gui.review.tools import Tools
 from napari_cddsa.gui.tasks import Lane
 from napari_cddsa.networks.styles import OUTSIDE
+from napari_cddsa.review.desk import notice_changed_scans
 from napari_cddsa.review.worklist import Worklist
 
 KEYS = {
@@ -178,7 +179,7 @@ class ReviewPanel(widgets.Panel):
         self.settings.start(sitting)
         self.window().installEventFilter(self)
         sitting.go_to(model.worklist.resume_at(), 1)
-        self.lane.submit(sitting.check_scans, lambda _: self._refresh())
+        self.lane.submit(partial(notice_changed_scans, model.worklist), lambda _: self._refresh())
 
     def _complain(self, message: str) -> None:
         """A remedy that names a command's option is a field here."""

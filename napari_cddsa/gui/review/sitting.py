@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 
 from qtpy.QtCore import QObject, QTimer, Signal
@@ -12,7 +13,7 @@ from napari_cddsa.gui.review.display import Display
 from napari_cddsa.gui.review.list_model import ListModel
 from napari_cddsa.gui.tasks import Lane, message_of
 from napari_cddsa.review.cases import ReviewCase
-from napari_cddsa.review.desk import OpenCase, open_case, touched_since_verdict
+from napari_cddsa.review.desk import OpenCase, open_case
 from napari_cddsa.review.journal import Entry, Verdict
 from napari_cddsa.review.sources import image_stamp
 from napari_cddsa.review.worklist import Worklist
@@ -48,10 +49,13 @@ class Sitting(QObject):
             self.worklist.record(Entry(event="comment", case=opened.case.key, text=comment))
         return changed
 
+    def _submit_save(self, opened: OpenCase) -> "Future[bool]":
+        labels, comment = self.display.labels(), self.comment
+        return self.disk.submit(lambda _: self._keep(opened, labels, comment), self._saved, self._not_saved)
+
     def _autosave(self) -> None:
-        if (opened := self.opened) and not self.disk.busy and not self.moving:
-            labels, comment = self.display.labels(), self.comment
-            self.disk.submit(lambda _: self._keep(opened, labels, comment), self._saved, self._not_saved)
+        if self.opened and not self.disk.busy and not self.moving:
+            self._submit_save(self.opened)
 
     def _saved(self, changed: bool) -> None:
         if self.unsaved:
@@ -73,13 +77,8 @@ class Sitting(QObject):
 
     def flush(self) -> str:
         """Save now, and wait for it. Return the reason if that fails."""
-        if opened := self.opened:
-            labels, comment = self.display.labels(), self.comment
-            if error := self.disk.submit(
-                lambda _: self._keep(opened, labels, comment), self._saved, self._not_saved
-            ).exception():
-                return message_of(error)
-        return ""
+        error = self._submit_save(self.opened).exception() if self.opened else None
+        return message_of(error) if error else ""
 
     def close(self) -> None:
         """After `flush`."""
@@ -187,11 +186,3 @@ class Sitting(QObject):
         """After a change of model or structure."""
         self.loader.submit(lambda _: setattr(self, "_ahead", None))
         self.go_to(self.case or self.worklist.resume_at())
-
-    def check_scans(self, progress: Progress) -> None:
-        """For a worker. Opening a case notices that its scan has changed."""
-        touched = touched_since_verdict(self.worklist)
-        for number, case in enumerate(touched):
-            progress(number / len(touched))
-            with suppress(CddsaError):
-                open_case(self.worklist, case)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_cddsa.core.card import card_facts
+from napari_cddsa.core.card import card_facts, structures_of
 from napari_cddsa.core.errors import CddsaError
 from napari_cddsa.core.scan import Array, Progress
 from napari_cddsa.files.export import ending
@@ -86,9 +86,7 @@ class SegmentPanel(widgets.Panel):
         if self.mask is not None and self.mask not in self.viewer.layers:
             self.mask = None
         own_mask = self.mask is not None and image is not None and layers.belongs_to(self.mask, image)
-        channels = work and any(
-            layers.belongs_to(each, work.image) for each in layers.with_role(self.viewer, "anatomy")
-        )
+        channels = work and layers.owned_by(self.viewer, work.image, "anatomy")
         widgets.disable(self.run, self.pickers.obstacle)
         widgets.disable(self.box, "Open an image first" if image is None else "")
         widgets.disable(self.grid, "" if channels and own_mask else "Segment this image first")
@@ -207,7 +205,7 @@ class SegmentPanel(widgets.Panel):
     def _measure(self) -> None:
         tag = self.mask is not None and layers.tag_of(self.mask)
         if tag and tag.shown and self.mask is not None:
-            shown, data, structures = tag.shown, self.mask.data, layers.structures_of(tag.names)
+            shown, data, structures = tag.shown, self.mask.data, structures_of(tag.names)
             self._aside.submit(lambda _: measure(shown.to_scan(data), shown.scan, structures), self.figures.show_values)
 
     def _follow_box(self) -> None:

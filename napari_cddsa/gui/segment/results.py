@@ -18,9 +18,9 @@ DIVERGING = Colormap(diverging(np.linspace(-1, 1, 3)) / 255, name="anatomy")
 
 
 def remove_unedited_masks(viewer: Viewer, work: Work) -> None:
-    for layer in layers.with_role(viewer, "mask"):
+    for layer in layers.owned_by(viewer, work.image, "mask"):
         old = layers.tag_of(layer)
-        if old and layers.belongs_to(layer, work.image) and not old.is_edited(layer.data):
+        if old and not old.is_edited(layer.data):
             viewer.layers.remove(layer)
 
 

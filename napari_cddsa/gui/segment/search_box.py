@@ -10,8 +10,7 @@ from napari_cddsa.imaging.frames import Box, Region
 
 
 def box_layer(viewer: Viewer, image: Layer | None) -> Layer | None:
-    own = (each for each in layers.with_role(viewer, "box") if image is not None and layers.belongs_to(each, image))
-    return next(own, None)
+    return next(iter(layers.owned_by(viewer, image, "box")), None)
 
 
 def edges(viewer: Viewer, image: Layer) -> Array | None:

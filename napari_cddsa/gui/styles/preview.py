@@ -44,14 +44,7 @@ class Preview(QObject):
     @property
     def layer(self) -> Layer | None:
         work = self._mixer.work
-        return next(
-            (
-                each
-                for each in layers.with_role(self._viewer, "preview")
-                if work and layers.belongs_to(each, work.image)
-            ),
-            None,
-        )
+        return next(iter(layers.owned_by(self._viewer, work.image, "preview")), None) if work else None
 
     def _forget(self) -> None:
         if self._mixer.work is None:
@@ -80,7 +73,7 @@ class Preview(QObject):
             layer = show_overlay(
                 viewer, work, "preview", lambda index: current[0].plane(index).copy(), np.uint8, options
             )
-            own = [each for each in layers.with_role(viewer, "mask") if layers.belongs_to(each, work.image)]
+            own = layers.owned_by(viewer, work.image, "mask")
             for each in (layer, *own):
                 layers.raise_to_top(viewer, [each])
             layers.zoom_to(viewer, *layer.extent.world)

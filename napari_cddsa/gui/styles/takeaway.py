@@ -155,7 +155,7 @@ class Takeaway(QWidget):
     def write_copies(self, folder: Path) -> None:
         if not (work := self._mixer.work):
             return
-        masks = [each for each in layers.with_role(self._viewer, "mask") if layers.belongs_to(each, work.image)]
+        masks = layers.owned_by(self._viewer, work.image, "mask")
         labels = work.shown.to_scan(masks[-1].data).copy() if masks else None
         settings = (self._mixer.codes, folder, self.count.value(), self._gallery.seed.value())
 
