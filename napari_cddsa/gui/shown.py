@@ -94,7 +94,8 @@ class UnlikeSourceError(CddsaError):
 def _layout_of(scan: Scan, pixels: Array) -> Orientation | None:
     """The swaps and flips under which the scan looks like the layer. Readers differ in them and in scale."""
     ndim = len(scan.shape)
-    points = tuple(np.random.default_rng(0).integers(size, size=SAMPLES) for size in pixels.shape[:ndim])
+    random = np.random.default_rng(0)
+    points = tuple(random.integers(size, size=SAMPLES) for size in pixels.shape[:ndim])
     found: tuple[float, Orientation | None] = SAME_PICTURE, None
     for axes in permutations(range(ndim)) if pixels.ndim == scan.pixels.ndim else ():
         for flipped in (each for count in range(ndim + 1) for each in combinations(range(ndim), count)):
