@@ -23,7 +23,7 @@ def plain_segment(networks, model, scan):
     view, device, margins = model.encode(scan).view, next(networks.parameters()).device, []
     size = model.card.architecture.input_size
     for index in range(view.count):
-        picture = to_input(view.pictures(slice(index, index + 1)), model.card.framing)
+        picture = to_input(view.picture(index)[None], model.card.framing)
         padded, inner = pad_to(picture, *(multiple_of_16(max(length, size)) for length in view.grid), -1)
         margins.append(networks(padded.contiguous().to(device))[1][0, :, inner[0], inner[1]].cpu().numpy())
     return view.labels(np.stack(margins) - np.log(model.card.output.threshold / (1 - model.card.output.threshold)))

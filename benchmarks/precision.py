@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import napari_cddsa as cddsa
 from napari_cddsa.evaluation.scoring import choose_cases
@@ -19,16 +18,14 @@ def agreement(name, dataset, split="validation"):
         scan, truth = case.read()
         first, second = exact.segment(scan), quick.segment(scan)
         middle = first.view.count // 2
-        images = to_input(first.view.pictures(slice(middle, middle + 1)), exact.card.framing)
-        with torch.inference_mode():
-            anatomy = quick.runner._run_padded(
-                lambda networks, part: quick.runner.encode(networks, part)[0].float(), images
-            )
+        anatomy = quick.runner.anatomy(
+            to_input(first.view.picture(middle)[None], exact.card.framing), as_for_masks=True
+        )
         pairs = ((first.labels, second.labels), (first.labels, truth), (second.labels, truth))
         rows.append(
             [
                 *(mask_agreement(*pair, exact.card) for pair in pairs),
-                (anatomy - first.slice_anatomy(middle)).abs().mean(),
+                (anatomy - first.padded_anatomy(middle)).abs().mean(),
             ]
         )
     same, before, after, drift = np.array(rows).T

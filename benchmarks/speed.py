@@ -14,10 +14,12 @@ from PIL import Image
 from scipy import ndimage
 
 import napari_cddsa as cddsa
-from napari_cddsa.core.card import Architecture, ModelCard, VolumeFraming, named_structures
+from napari_cddsa.core.card import Architecture, ModelCard, PhotographFraming, VolumeFraming, named_structures
 from napari_cddsa.files.model_file import Weights, write_model
+from napari_cddsa.files.models import read_weights
 from napari_cddsa.files.samples import head_path, retina_path
 from napari_cddsa.imaging.metrics import dice
+from napari_cddsa.inference.model import Model
 from napari_cddsa.networks.cddsa import Networks
 from napari_cddsa.review.worklist import Worklist
 from napari_cddsa.training import trainer
@@ -40,14 +42,13 @@ def head(slices, side):
     )
 
 
-def authors_design(folder):
+def authors_design(folder, photograph=False):
     """The released networks. The weights are random, but mark nothing in air, as trained ones do."""
-    architecture = Architecture(in_channels=1, out_channels=1)
+    architecture = Architecture(in_channels=3 if photograph else 1, out_channels=1)
     tensors = {name: tensor.numpy() for name, tensor in Networks(architecture).state_dict().items()}
     tensors["segmenter.2.bias"] -= 5
-    card = ModelCard(
-        name="imported", architecture=architecture, framing=VolumeFraming(), structures=named_structures(1)
-    )
+    framing = PhotographFraming(disc_fraction=0.38) if photograph else VolumeFraming()
+    card = ModelCard(name="imported", architecture=architecture, framing=framing, structures=named_structures(1))
     write_model(Weights(card, tensors), folder / "imported.safetensors")
     return folder / "imported.safetensors"
 
@@ -84,14 +85,17 @@ def photograph(folder):
 
 
 def restyle(folder):
-    for name in ("fundus", authors_design(folder)):
-        model, plain = cddsa.load_model(name, "cpu"), plain_networks(name)
-        anatomy, code = torch.rand(1, 8, 256, 256), torch.zeros(1, 16)
-        kept = anatomy.contiguous(memory_format=torch.channels_last)
+    """A new code each time, on a picture whose anatomy is known."""
+    for name in ("fundus", authors_design(folder, photograph=True)):
+        weights, plain = read_weights(name), plain_networks(name)
+        design = weights.card.architecture.model_copy(update={"input_size": 256})
+        model = Model(Weights(weights.card.model_copy(update={"architecture": design}), weights.tensors), "cpu")
+        result = model.encode(cddsa.read_scan(retina_path()), "none")
+        anatomy, codes = result.slice_anatomy(0).contiguous(), iter(torch.randn(100, 16))
         times = alternate(
-            lambda: plain_decode(plain.decoder, anatomy, code),
-            lambda: model.picture(model.runner.paint(kept, code[0])),
-            rounds=30,
+            lambda: plain_decode(plain.decoder, anatomy, next(codes)[None]),
+            lambda: model.restyle(result, next(codes).numpy()),
+            rounds=40,
         )
         report(f"Restyle at 256 px, {model.card.name}", *times)
 

@@ -33,8 +33,8 @@ def test_outputs_match_the_authors_code(shared):
             "anatomy": result.anatomy,
             "logits": model.runner.margins_of_anatomy(anatomy)[0].numpy() + np.log(3),
             "style_mean": result.style,
-            "reconstruction": model.paint(result, anatomy, result.style)[0].numpy(),
-            "swapped": model.paint(result, anatomy, expected["style_mean"][1 - n])[0].numpy(),
+            "reconstruction": model.paint(result, result.style)[0].numpy(),
+            "swapped": model.paint(result, expected["style_mean"][1 - n])[0].numpy(),
         }
         for name, values in found.items():
             assert np.abs(values - expected[name][n]).max() < 1e-3, name

@@ -86,5 +86,5 @@ def test_running_out_of_gpu_memory_ends_on_the_cpu():
         return part + 1
 
     assert runner._run(work, torch.zeros(4, 1, 32, 32)).eq(1).all()
-    assert sizes == [("meta", 4), ("meta", 2), ("meta", 1), ("cpu", 4)]
+    assert sizes == [("meta", 4), ("meta", 2), ("meta", 1), *[("cpu", 1)] * 4]
     assert "CPU" in runner.notice

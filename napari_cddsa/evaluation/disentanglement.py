@@ -30,9 +30,7 @@ def probe(model: Model, result: Prediction, styles: int) -> Probe | None:
         return None
     middle = result.view.count // 2
     anatomy = result.slice_anatomy(middle)[0].numpy()
-    quality = psnr(
-        result.view.pictures(slice(middle, middle + 1))[0], model.restyle_slice(result, result.style, middle)
-    )
+    quality = psnr(result.view.picture(middle), model.restyle_slice(result, result.style, middle))
     views = (restyled_view(model, result, code) for code in random_codes(0, styles, bank_codes(model.card)))
     agreements = [mask_agreement(result.labels, labels_of(model, view), model.card) for view in views]
     summary = np.concatenate([anatomy.mean((1, 2)), anatomy.std((1, 2))])

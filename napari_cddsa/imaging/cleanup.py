@@ -1,5 +1,7 @@
 """From a model's margins to a mask. A margin is a logit less its threshold: positive means inside."""
 
+import math
+
 import numpy as np
 from scipy import ndimage, special
 
@@ -10,14 +12,9 @@ from napari_cddsa.imaging.regions import bounding_box, fill_holes, islands, larg
 
 
 def _one_solid_shape(mask: Array, median_size: int) -> Array:
-    region = bounding_box(mask, median_size)
-    if region is None:
-        return mask
-    part = mask[region]
     if median_size > 1:
-        part = ndimage.uniform_filter(part.astype(np.float32), median_size) > 0.5
-    mask[region] = fill_holes(largest_island(part))
-    return mask
+        mask = ndimage.uniform_filter(mask.astype(np.float32), median_size) > 0.5
+    return fill_holes(largest_island(mask))
 
 
 def photograph_labels(
@@ -25,12 +22,16 @@ def photograph_labels(
 ) -> Array:
     """(S, h, w) margins to labels on the photograph's pixels. A cup never leaves its disc."""
     labels = np.zeros(frame.shape, np.uint8)
-    part = labels[frame.region]
+    reach = 2 + math.ceil(output.median_size * frame.size / frame.box.side)
     for margin, structure in sorted(zip(margins, structures, strict=True), key=lambda pair: -len(pair[1].values)):
-        mask = _one_solid_shape(frame.restore(margin.astype(np.float32)) > 0, output.median_size)
+        found = bounding_box(margin > 0, reach)
+        region = found and frame.region_under(found)
+        if not region or not (part := labels[region]).size:
+            continue
+        mask = _one_solid_shape(frame.restore(margin.astype(np.float32), region) > 0, output.median_size)
         if any(set(structure.values) < set(other.values) for other in structures):
             mask &= part > 0
-        np.putmask(part, mask, structure.values[0])
+        np.copyto(part, structure.values[0], where=mask)
     return labels
 
 

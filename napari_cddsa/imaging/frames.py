@@ -84,9 +84,18 @@ class PhotographFrame:
             part = np.pad(part, margins + [(0, 0)] * (array.ndim - 2), mode="edge")
         return resize(part, (self.size, self.size), method)
 
-    def restore(self, plane: Array) -> Array:
-        """A picture on the model's grid, resized to the pixels of `region`."""
-        rows, columns = self.region
+    def region_under(self, part: Region) -> Region:
+        """The photograph's pixels under these rows and columns of the model's grid."""
+        scale = self.box.side / self.size
+        spans = zip(part, (self.box.top, self.box.left), self.region, strict=True)
+        return tuple(
+            slice(*np.clip([start + int(span.start * scale), start + round(span.stop * scale)], on.start, on.stop))
+            for span, start, on in spans
+        )
+
+    def restore(self, plane: Array, region: Region | None = None) -> Array:
+        """A picture on the model's grid, resized to the pixels of the box, or of a `region` within it."""
+        rows, columns = region or self.region
         scale = self.size / self.box.side
         top, left = self.box.top, self.box.left
         edges = (columns.start - left, rows.start - top, columns.stop - left, rows.stop - top)

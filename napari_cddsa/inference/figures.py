@@ -21,9 +21,7 @@ class Subject(NamedTuple):
 
     @property
     def picture(self) -> Array:
-        return np.asarray(
-            np.rint(self.result.view.pictures(slice(self.slice_number, self.slice_number + 1))[0]), np.uint8
-        )
+        return np.asarray(np.rint(self.result.view.picture(self.slice_number)), np.uint8)
 
 
 def _with_masks(picture: Array, masks: Array, earlier: Sequence[Array] = ()) -> Array:

@@ -10,9 +10,11 @@ from napari_cddsa.core.card import ModelCard
 from napari_cddsa.core.scan import Array
 from napari_cddsa.imaging.metrics import dice, psnr
 from napari_cddsa.imaging.regions import structure_mask
+from napari_cddsa.inference.easel import mute
 from napari_cddsa.inference.model import Model
 from napari_cddsa.inference.prediction import Encoding
 from napari_cddsa.inference.views import View, repainted
+from napari_cddsa.networks.windows import to_pictures, unpad
 
 
 def bank_codes(card: ModelCard) -> Array:
@@ -34,27 +36,13 @@ def mask_agreement(first: Array, second: Array, card: ModelCard) -> float:
     return float(np.mean([dice(*pair) for pair in pairs]))
 
 
-def _masks(model: Model, anatomy: Tensor) -> Array:
+def _masks(result: Encoding, padded_anatomy: Tensor) -> Array:
     """(S, h, w), before any clean-up."""
-    return model.runner.margins_of_anatomy(anatomy)[0].numpy() > 0
+    return unpad(result.runner.margins_of_anatomy(padded_anatomy), result.view.grid)[0].numpy() > 0
 
 
 def _agreement(first: Array, second: Array) -> float:
     return float(np.mean([dice(*pair) for pair in zip(first, second, strict=True)]))
-
-
-def muted_anatomy(result: Encoding, index: int, muted: Collection[int]) -> Tensor:
-    """A muted channel holds its own mean: it says nothing about where things are."""
-    anatomy = result.slice_anatomy(index)
-    if muted:
-        anatomy = anatomy.clone()
-        anatomy[:, list(muted)] = anatomy[:, list(muted)].mean((2, 3), keepdim=True)
-    return anatomy
-
-
-def paint_slice(model: Model, result: Encoding, code: Array, index: int, muted: Collection[int] = ()) -> Array:
-    painted = model.paint(result, muted_anatomy(result, index, muted), code)
-    return model.picture(painted)
 
 
 class Inspection(NamedTuple):
@@ -75,20 +63,20 @@ class Inspection(NamedTuple):
 
 
 def inspect(model: Model, result: Encoding, code: Array, index: int = 0, muted: Collection[int] = ()) -> Inspection:
-    original = np.rint(result.view.pictures(slice(index, index + 1))[0]).astype(np.uint8)
+    original = np.rint(result.view.picture(index)).astype(np.uint8)
     reconstruction = model.restyle_slice(result, result.style, index)
-    anatomy, left = result.slice_anatomy(index), muted_anatomy(result, index, muted)
-    painted = model.paint(result, left, code)
+    anatomy, grid = result.padded_anatomy(index), result.view.grid
+    painted = unpad(model.paint(result, code, index, muted), grid)
     again = model.runner.anatomy(painted)
-    masks, masks_again = _masks(model, anatomy), _masks(model, left if muted else again)
+    masks, masks_again = _masks(result, anatomy), _masks(result, mute(anatomy, muted) if muted else again)
     return Inspection(
         original,
         reconstruction,
         np.abs(original.astype(np.int16) - reconstruction).astype(np.uint8),
         psnr(original, reconstruction),
-        model.picture(painted),
-        again[0].numpy(),
-        (again - anatomy).abs().mean((0, 2, 3)).numpy(),
+        to_pictures(painted, model.card.framing)[0],
+        unpad(again, grid)[0].numpy(),
+        unpad(again - anatomy, grid).abs().mean((0, 2, 3)).numpy(),
         masks,
         masks_again,
         _agreement(masks, masks_again),
@@ -97,6 +85,6 @@ def inspect(model: Model, result: Encoding, code: Array, index: int = 0, muted: 
 
 def channel_effects(model: Model, result: Encoding, index: int = 0) -> Array:
     """(T,): the Dice that the slice's mask loses when each channel alone is muted."""
-    masks = _masks(model, result.slice_anatomy(index))
-    channels = range(model.card.architecture.anatomy_channels)
-    return np.array([1 - _agreement(masks, _masks(model, muted_anatomy(result, index, [n]))) for n in channels])
+    anatomy, channels = result.padded_anatomy(index), range(model.card.architecture.anatomy_channels)
+    masks = _masks(result, anatomy)
+    return np.array([1 - _agreement(masks, _masks(result, mute(anatomy, [n]))) for n in channels])

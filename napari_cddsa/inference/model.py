@@ -1,14 +1,13 @@
 """A loaded model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -26,7 +25,7 @@ from napari_cddsa.inference.runner import Runner
 from napari_cddsa.inference.views import PhotographView, View, VolumeView
 from napari_cddsa.networks.cddsa import build_networks
 from napari_cddsa.networks.hardware import choose_device
-from napari_cddsa.networks.windows import to_input, to_pictures
+from napari_cddsa.networks.windows import to_input, to_pictures, unpad
 
 Crop = Literal["auto", "none"] | Box
 AIR_MARGIN = -12
@@ -136,30 +135,27 @@ class Model:
         labels.flags.writeable = False
         return Prediction(seen, self.runner, labels)
 
-    def code_tensor(self, code: ArrayLike) -> Tensor:
-        values = np.asarray(code, np.float32)
-        if values.shape != (self.card.architecture.style_size,) or not np.isfinite(values).all():
-            size = self.card.architecture.style_size
+    def paint(self, result: Encoding, code: ArrayLike, index: int = 0, muted: Collection[int] = ()) -> Tensor:
+        """(1, C, h', w') on the padded grid, as the networks take pictures."""
+        if result.runner is not self.runner and result.view.card != self.card:
+            raise CddsaError(f"This result comes from another model than {self.card.name}. Segment the scan again.")
+        values, size = np.asarray(code, np.float32), self.card.architecture.style_size
+        if values.shape != (size,) or not np.isfinite(values).all():
             raise CddsaError(
                 f"A style code of {self.card.name} is {size} finite numbers, and this has shape {values.shape}."
             )
-        return torch.tensor(values)
+        return result.easel.paint(tuple(values.tolist()), index, frozenset(muted))
 
-    def paint(self, result: Encoding, anatomy: Tensor, code: ArrayLike) -> Tensor:
-        if result.runner is not self.runner and result.view.card != self.card:
-            raise CddsaError(f"This result comes from another model than {self.card.name}. Segment the scan again.")
-        return self.runner.paint(anatomy, self.code_tensor(code), result.anchor)
-
-    def picture(self, painted: Tensor) -> Array:
-        return np.asarray(to_pictures(painted, self.card.framing)[0])
-
-    def restyle_slice(self, result: Encoding, code: ArrayLike, index: int = 0) -> Array:
+    def restyle_slice(self, result: Encoding, code: ArrayLike, index: int = 0, muted: Collection[int] = ()) -> Array:
         """(h, w, 3) or (h, w) uint8. Once a slice's anatomy is known, only the decoder runs."""
-        return self.picture(self.paint(result, result.slice_anatomy(index), code))
+        painted = unpad(self.paint(result, code, index, muted), result.view.grid)
+        return np.asarray(to_pictures(painted, self.card.framing)[0])
 
     def restyle(self, result: Encoding, code: ArrayLike) -> Array:
         """Like the input, on the model's grid: (h, w, 3) or (slices, h, w) uint8."""
-        return result.view.unstack(np.stack([self.restyle_slice(result, code, n) for n in range(result.view.count)]))
+        first = self.restyle_slice(result, code)  # alone, since it works out the contrast that the others share
+        rest = in_parallel(partial(self.restyle_slice, result, code), range(1, result.view.count), least_workers=1)
+        return result.view.unstack(np.stack([first, *rest]))
 
 
 def load_model(

@@ -1,5 +1,6 @@
 """What a model makes of one scan."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -11,15 +12,16 @@ from napari_cddsa.core.lazy import LazyArray
 from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.imaging.frames import Box
 from napari_cddsa.imaging.measurements import Measurements, measure
+from napari_cddsa.inference.easel import Easel
 from napari_cddsa.inference.runner import Runner
 from napari_cddsa.inference.views import PhotographView, View
-from napari_cddsa.networks.windows import to_input
+from napari_cddsa.networks.windows import to_input, unpad
 
 KEPT_ANATOMY_BYTES = 128 << 20
 
 
 def _anatomy_of(runner: Runner, view: View, index: int) -> Tensor:
-    return runner.anatomy(to_input(view.pictures(slice(index, index + 1)), view.card.framing))
+    return runner.anatomy(to_input(view.picture(index)[None], view.card.framing))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +52,18 @@ class Encoding:
         return style
 
     @cached_property
-    def anchor(self) -> Tensor | None:
-        """The anatomy that sets a volume's contrast in the decoder."""
-        return self.runner.anatomy(self._style_window) if self.view.anchored else None
+    def padded_anatomy(self) -> Callable[[int], Tensor]:
+        """(1, T, h', w') for a slice's number. Recent slices are kept."""
+        size = 4 * self.view.card.architecture.anatomy_channels * math.prod(self.runner.padded_grid(self.view.grid))
+        return lru_cache(max(KEPT_ANATOMY_BYTES // size, 2))(partial(_anatomy_of, self.runner, self.view))
+
+    def slice_anatomy(self, index: int) -> Tensor:
+        """(1, T, h, w)."""
+        return unpad(self.padded_anatomy(index), self.view.grid)
 
     @cached_property
-    def slice_anatomy(self) -> Callable[[int], Tensor]:
-        """(1, T, h, w) for a slice's number. Recent slices are kept."""
-        size = 4 * self.view.card.architecture.anatomy_channels * self.view.grid[0] * self.view.grid[1]
-        return lru_cache(max(KEPT_ANATOMY_BYTES // size, 2))(partial(_anatomy_of, self.runner, self.view))
+    def easel(self) -> Easel:
+        return Easel(self.runner, self.padded_anatomy, self._style_window if self.view.anchored else None)
 
     @property
     def anatomy(self) -> Array | LazyArray:

@@ -2,26 +2,26 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
 
 import torch
 from scipy import special
-from torch import Tensor, nn
+from torch import Tensor
 
 from napari_cddsa.core.card import ModelCard
 from napari_cddsa.networks.cddsa import Networks, structure_logits
-from napari_cddsa.networks.decoder import Decoder
+from napari_cddsa.networks.compiled import Compiled, can_compile
 from napari_cddsa.networks.folding import fold_batch_norm
-from napari_cddsa.networks.hardware import has_fast_bfloat16
+from napari_cddsa.networks.hardware import InBfloat16, has_fast_bfloat16
 from napari_cddsa.networks.packing import can_pack, pack_convolutions
-from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_to
+from napari_cddsa.networks.painting import Moments, Painter
+from napari_cddsa.networks.windows import intensity_range, multiple_of_16, pad_to, unpad
 
-# On a CPU, a batch that stays in the cache is fastest.
-PIXELS_PER_BATCH = {"cpu": 100_000, "cuda": 4_000_000, "mps": 1_000_000}
+# On a CPU, one slice at a time is fastest: it stays in the cache, and has its own tight window.
+PIXELS_PER_BATCH = {"cpu": 1, "cuda": 4_000_000, "mps": 1_000_000}
 _CUDNN_FLAGS = threading.Lock()
 log = logging.getLogger("napari_cddsa")
 
@@ -52,7 +52,8 @@ class Runner:
         self._placed: tuple[torch.device, Networks | None] = device, self._on_cpu if device.type == "cpu" else None
         self._batch_pixels = PIXELS_PER_BATCH[device.type]
         self._lock = threading.Lock()
-        self._quick: dict[tuple[nn.Module, torch.dtype], nn.Module] = {}
+        self._quick: dict[Networks, Networks] = {}
+        self._painters: dict[Networks, Painter] = {}
 
     @property
     def device(self) -> torch.device:
@@ -75,7 +76,7 @@ class Runner:
                 self._batch_pixels = len(failed) // 2 * failed.shape[2] * failed.shape[3]
                 self.notice = "The GPU ran out of memory, so smaller batches are used."
             else:
-                self.reduced, self._quick = False, {}
+                self.reduced, self._quick, self._painters = False, {}, {}
                 self._placed, self._batch_pixels = (torch.device("cpu"), self._on_cpu), PIXELS_PER_BATCH["cpu"]
                 self.notice = "The GPU ran out of memory, so the CPU is used."
         torch.cuda.empty_cache()
@@ -97,41 +98,48 @@ class Runner:
                     self._give_way(part)
         return results[0] if len(results) == 1 else torch.cat(results)
 
-    def _run_padded(self, work: Callable[[Networks, Tensor], Tensor], images: Tensor) -> Tensor:
+    def padded_grid(self, grid: Sequence[int]) -> tuple[int, int]:
         least = self.card.architecture.input_size if self.card.kind == "volume" else 0
-        height, width = (multiple_of_16(max(size, least)) for size in images.shape[2:])
-        padded, (rows, columns) = pad_to(images, height, width, intensity_range(self.card.framing)[0])
-        return self._run(work, padded)[..., rows, columns]
+        return multiple_of_16(max(grid[0], least)), multiple_of_16(max(grid[1], least))
+
+    def _padded(self, images: Tensor) -> Tensor:
+        return pad_to(images, *self.padded_grid(images.shape[2:]), intensity_range(self.card.framing)[0])[0]
 
     def _to_margins(self, logits: Tensor) -> Tensor:
         output = self.card.output
         return structure_logits(logits, self.card.structures, output.rule) - float(special.logit(output.threshold))
 
-    def anatomy(self, images: Tensor) -> Tensor:
-        """(N, C, h, w) of any size to (N, T, h, w)."""
-        return self._run_padded(lambda networks, part: networks.anatomy_encoder(part), images)
+    def anatomy(self, images: Tensor, as_for_masks: bool = False) -> Tensor:
+        """(N, C, h, w) of any size to (N, T, h', w'), on the padded grid."""
+
+        def work(networks: Networks, part: Tensor) -> Tensor:
+            anatomy: Tensor = (self._quickened(networks) if as_for_masks else networks).anatomy_encoder(part)
+            return anatomy
+
+        return self._run(work, self._padded(images))
 
     def margins(self, images: Tensor, mirror_average: bool = False) -> Tensor:
         """(N, C, h, w) of any size to (N, S, h, w), positive inside each structure."""
         if mirror_average:
             plain, mirrored = self.margins(torch.cat([images, images.flip(3)])).chunk(2)
             return (plain + mirrored.flip(3)) / 2
-        return self._to_margins(self._run_padded(lambda networks, part: self.encode(networks, part)[1].float(), images))
+        logits = self._run(lambda networks, part: self._quickened(networks).forward(part)[1], self._padded(images))
+        return self._to_margins(unpad(logits, images.shape[2:]))
 
-    def _quickened(self, module: nn.Module, dtype: torch.dtype, device: torch.device) -> Any:
-        """A copy that is made for speed."""
+    def _quickened(self, networks: Networks) -> Networks:
+        """What masks are made with: the U-Net, which is nearly all the work, in its quickest form."""
         with self._lock:
-            if (module, dtype) not in self._quick:
-                quick = self._quick[module, dtype] = deepcopy(module).to(dtype)
-                if device.type == "cpu" and can_pack():
-                    pack_convolutions(quick)
-            return self._quick[module, dtype]
-
-    def encode(self, networks: Networks, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Anatomy and logits, in the precision that masks are made in."""
-        dtype = torch.bfloat16 if self.reduced else torch.float32
-        quick: Networks = self._quickened(networks, dtype, images.device)
-        return quick.forward(images.to(dtype))
+            if networks not in self._quick:
+                quick = deepcopy(networks)
+                unet = quick.anatomy_encoder.unet
+                if self.reduced:
+                    quick.anatomy_encoder.unet = InBfloat16(unet)
+                    if networks is self._on_cpu and can_pack():
+                        pack_convolutions(unet)
+                elif networks is self._on_cpu and can_compile():
+                    quick.anatomy_encoder.unet = Compiled(unet, large_tiles=self.card.kind == "volume")
+                self._quick[networks] = quick
+            return self._quick[networks]
 
     @cached_property
     def ignores_air(self) -> bool:
@@ -146,11 +154,15 @@ class Runner:
         """(N, C, size, size) to the style means, (N, Z)."""
         return self._run(lambda networks, part: networks.style_encoder(part)[0], windows)
 
-    def paint(self, anatomy: Tensor, code: Tensor, anchor: Tensor | None = None) -> Tensor:
-        """(N, T, h, w) in one style (Z,), as the networks take pictures."""
+    def _painter(self, networks: Networks) -> Painter:
+        with self._lock:
+            if networks not in self._painters:
+                self._painters[networks] = Painter(networks.decoder)
+            return self._painters[networks]
 
-        def work(networks: Networks, part: Tensor) -> Tensor:
-            decoder: Decoder = self._quickened(networks.decoder, torch.float32, part.device)
-            return decoder.forward(part, code[None].to(part), None if anchor is None else anchor.to(part))
+    def begin_painting(self, anatomy: Tensor) -> Tensor:
+        return self._run(lambda networks, part: self._painter(networks).begin(part), anatomy)
 
-        return self._run(work, anatomy)
+    def finish_painting(self, begun: Tensor, code: Tensor, moments: Moments) -> Tensor:
+        """(1, C, h', w') in one style (Z,), as the networks take pictures. See `Painter.finish`."""
+        return self._run(lambda networks, part: self._painter(networks).finish(part, code, moments), begun)

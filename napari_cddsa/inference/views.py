@@ -29,7 +29,15 @@ def _placement(starts: Sequence[int], lengths: Sequence[int], grid: Sequence[int
     return Placement(tuple(scale.tolist()), tuple((np.add(starts, (scale - 1) / 2)).tolist()))
 
 
-class PhotographView:
+class _Slices:
+    def pictures(self, slices: slice) -> Array:
+        raise NotImplementedError
+
+    def picture(self, index: int) -> Array:
+        return np.asarray(self.pictures(slice(index, index + 1))[0])
+
+
+class PhotographView(_Slices):
     count = 1
     anchored = has_air = False
     suffix = ".png"
@@ -62,7 +70,7 @@ class PhotographView:
         return pixels
 
 
-class VolumeView:
+class VolumeView(_Slices):
     anchored = has_air = True
     suffix = ".nii.gz"
     extent = "the whole volume"

@@ -1,6 +1,7 @@
 """The two U-Nets that can serve as the anatomy encoder. Both need sides that are multiples of 16."""
 
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -46,7 +47,7 @@ class UNet(nn.Module):
         features = self.bottleneck(features)
         for narrow, block in zip(self.narrow, self.up, strict=True):
             features = block(torch.cat([narrow(upsample(features)), skips.pop()], dim=1))
-        return self.head.forward(features)
+        return cast(Tensor, self.head(features))
 
 
 class _Residual(nn.Module):
@@ -101,4 +102,4 @@ class ResNetUNet(nn.Module):
         features = self.up[0](self.skips[0](levels.pop()))
         for skip, block in zip(self.skips[1:], self.up[1:], strict=True):
             features = block(upsample(features) + skip(levels.pop()))
-        return self.head.forward(features)
+        return cast(Tensor, self.head(features))

@@ -21,7 +21,7 @@ class AnatomyEncoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         backbone = UNet if architecture.backbone == "unet" else ResNetUNet
-        self.unet = backbone(architecture.in_channels, architecture.anatomy_channels)
+        self.unet: nn.Module = backbone(architecture.in_channels, architecture.anatomy_channels)
         self.activation = architecture.activation
         self.standardise = architecture.standardise
 

@@ -1,5 +1,6 @@
 """D_rec: repaints anatomy in a style (Eq. 4, 5 and 9)."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -31,7 +32,7 @@ def _shared_network(style_size: int, width: int) -> nn.Sequential:
     return nn.Sequential(*(layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())))
 
 
-def _adain(features: Tensor, bias: Tensor, scale: Tensor) -> Tensor:
+def _adain(stage: int, features: Tensor, bias: Tensor, scale: Tensor) -> Tensor:
     """Eq. 4. Batch norm on one picture at a time is the same sum as instance norm, and four times as fast on a CPU."""
     pictures = zip(features.split(1), scale.expand(len(features), -1), bias.expand(len(features), -1), strict=True)
     return torch.cat([functional.batch_norm(one, None, None, a, b, True, 0.0, EPSILON) for one, a, b in pictures])
@@ -47,23 +48,14 @@ class Decoder(nn.Module):
         self.style = (_shared_network if shared else _StyleModules)(architecture.style_size, width)
         self.activation = nn.Identity() if shared else nn.LeakyReLU(0.2, inplace=True)
 
-    def forward(self, anatomy: Tensor, codes: Tensor, anchor: Tensor | None = None) -> Tensor:
-        """(N, T, h, w) and (N, Z) or (1, Z) to pictures (N, C, h, w) in [-1, 1].
+    def forward(self, anatomy: Tensor, codes: Tensor) -> Tensor:
+        """(N, T, h, w) and (N, Z) or (1, Z) to pictures (N, C, h, w) in [-1, 1]."""
+        return self.finish(self.convs[0](anatomy), codes, _adain).tanh()
 
-        Given an `anchor` (1, T, h', w') and one code, the anchor's statistics normalise every picture. The slices
-        of a volume would otherwise each be stretched to the same contrast, and flicker.
-        """
+    def finish(self, features: Tensor, codes: Tensor, adain: Callable[[int, Tensor, Tensor, Tensor], Tensor]) -> Tensor:
+        """All that lies between the first convolution and the tanh."""
         affine = self.style(codes).float().unflatten(1, (STAGES, 2, -1))
-        features = anatomy
         for stage in range(STAGES):
-            bias, scale = affine[:, stage, 0], affine[:, stage, 1]
-            features = self.convs[stage](features)
-            if anchor is None:
-                features = _adain(features, bias, scale)
-            else:
-                anchor = self.convs[stage](anchor)
-                variance, mean = torch.var_mean(anchor.float(), (0, 2, 3), correction=0)
-                features = functional.batch_norm(features, mean, variance, scale[0], bias[0], eps=EPSILON)
-                anchor = self.activation(_adain(anchor, bias, scale))
-            features = self.activation(features)
-        return torch.tanh(self.convs[STAGES](features))
+            features = adain(stage, features, affine[:, stage, 0], affine[:, stage, 1])
+            features = self.convs[stage + 1](self.activation(features))
+        return features

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+from torch import Tensor, nn
 
 from napari_cddsa.core.errors import CddsaError
 
@@ -26,3 +27,15 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class InBfloat16(nn.Module):
+    """Runs a module in bfloat16, between float32 ones."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module.bfloat16()
+
+    def forward(self, features: Tensor) -> Tensor:
+        answer: Tensor = self.module(features.bfloat16())
+        return answer.float()

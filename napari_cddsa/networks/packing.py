@@ -27,7 +27,7 @@ class _PackedConvolution(nn.Module):
 
 
 def can_pack() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return all(hasattr(torch.ops.mkldnn, name) for name in ("_reorder_convolution_weight", "_convolution_pointwise"))
 
 
 def pack_convolutions(module: nn.Module) -> None:

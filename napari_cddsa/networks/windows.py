@@ -1,5 +1,7 @@
 """Fitting slices of any size to a network."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -30,6 +32,12 @@ def pad_to(batch: Tensor, height: int, width: int, value: float) -> tuple[Tensor
     return batch, inner
 
 
+def unpad(batch: Tensor, shape: Sequence[int]) -> Tensor:
+    """The way back from `pad_to`."""
+    top, left = ((padded - size) // 2 for padded, size in zip(batch.shape[2:], shape, strict=True))
+    return batch[..., top : top + shape[0], left : left + shape[1]]
+
+
 def multiple_of_16(size: int) -> int:
     return -(-size // 16) * 16
 
@@ -51,5 +59,5 @@ def style_window(slices: Tensor, size: int, air: float) -> Tensor:
 def to_pictures(batch: Tensor, framing: Framing) -> Array:
     """The way back from `to_input`, to uint8."""
     low, high = intensity_range(framing)
-    pictures = ((batch - low) * (255 / (high - low))).round_().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+    pictures = (batch - low).mul_(255 / (high - low)).round_().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
     return pictures.squeeze(3).numpy()

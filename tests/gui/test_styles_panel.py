@@ -92,7 +92,7 @@ def test_a_volume_has_one_style_throughout(qtbot, viewer, panel, glioma, head):
     settle(qtbot, ours)
     ours.gallery.draw()
     settle(qtbot, ours)
-    assert ours.mixer.work.result.slice_anatomy.cache_info().currsize <= 3
+    assert ours.mixer.work.result.padded_anatomy.cache_info().currsize <= 3
     expected = glioma.restyle_slice(glioma.encode(head), ours.mixer.code, 30)
     assert np.array_equal(ours.preview.layer.data[30], expected)
 

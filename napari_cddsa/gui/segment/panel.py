@@ -184,7 +184,7 @@ class SegmentPanel(widgets.Panel):
                 work.result.view,
                 {"name": "translated (synthetic)", "contrast_limits": (0, 255), "visible": True},
             )
-            show_overlay(viewer, work, "translated", lambda n: view.pictures(slice(n, n + 1))[0], np.uint8, options)
+            show_overlay(viewer, work, "translated", view.picture, np.uint8, options)
         yield from results.show_anatomy(viewer, work)
         ordered = [*layers.with_role(viewer, "anatomy"), *layers.with_role(viewer, "translated", "preview"), box, mask]
         for layer in ordered:

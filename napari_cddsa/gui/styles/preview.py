@@ -26,10 +26,8 @@ class _Painting:
     kept: dict[int, Array] = field(default_factory=dict)
 
     def plane(self, index: int) -> Array:
-        from napari_cddsa.inference.inspection import paint_slice
-
         if index not in self.kept:
-            self.kept = {index: paint_slice(self.work.model, self.work.result, self.code, index, self.muted)}
+            self.kept = {index: self.work.model.restyle_slice(self.work.result, self.code, index, self.muted)}
         return self.kept[index]
 
 
