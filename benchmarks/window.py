@@ -67,25 +67,34 @@ def stall(folder):
         print(f"Stall, {title} Segment: {1000 * gap:.0f} ms; napari adds a layer in {1000 * np.median(own):.0f} ms")
 
 
-def slider(folder):
+def slider(folder, volume=False):
+    sample = "head" if volume else "retina"
     panel, values = open_window("Styles"), iter(np.linspace(0.9, -0.9, 100))
-    panel.viewer.open_sample("napari-cddsa", "retina")
+    panel.viewer.open_sample("napari-cddsa", sample)
     rest(0.3)
+    panel.pickers.choose(panel.session.entries[volume])
     panel.encode()
     until(lambda: panel.preview.layer is not None and not panel.bank.thumbnails.lane.busy)
     rest(0.5)
 
-    def bare():
-        panel.preview.layer.refresh()
-        drawn(panel)
+    layer, seen = panel.preview.layer, []
+    layer.events.set_data.connect(lambda: seen.append("data"))
+    panel.canvas.frameSwapped.connect(lambda: seen.append(time.perf_counter()))
 
-    def ours():
+    def to_frame(action):
+        """Until the first frame after the layer's change is on the screen, from a window at rest."""
+        rest(0.1)
+        seen.clear()
+        start = time.perf_counter()
+        action()
+        until(lambda: "data" in seen and seen[-1] != "data")
+        return seen[len(seen) - seen[::-1].index("data")] - start
+
+    def move():
         panel.weights.sliders[0].setValue(next(values))
-        if panel.preview.lane.busy:
-            until(lambda: not panel.preview.lane.busy)
-        drawn(panel)
 
-    report("Slider to frame, against napari's repaint", *alternate(bare, ours, rounds=30), faster=False)
+    times = np.median([(to_frame(layer.refresh), to_frame(move)) for _ in range(30)], axis=0)
+    report(f"Slider to frame, {sample}, against napari's repaint", *times, faster=False)
 
 
 def memory(folder):
@@ -139,8 +148,8 @@ def review(folder, count=12):
 if __name__ == "__main__":
     jobs = {job.__name__: job for job in (stall, slider, memory, review)}
     if len(sys.argv) == 1:
-        for name in jobs:
-            subprocess.run([sys.executable, __file__, name], check=True)
+        for job in (*jobs, "slider 1"):
+            subprocess.run([sys.executable, __file__, *job.split()], check=True)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             jobs[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))

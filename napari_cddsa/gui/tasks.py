@@ -1,6 +1,7 @@
 """Work off the GUI thread, and work on it in small steps."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -54,7 +55,10 @@ class Lane(QObject):
         work: Callable[[Progress], Answer],
         done: Callable[[Answer], object] | None = None,
         failed: Callable[[str], object] | None = None,
+        patience: float = 0,
     ) -> "Future[Answer]":
+        """An idle lane waits up to `patience` seconds, so that a quick answer is shown in the very next frame."""
+        announced = threading.Event()
         self._newest += 1
         self._pending += 1
         ticket = self._newest
@@ -77,9 +81,12 @@ class Lane(QObject):
         def announce(future: "Future[Answer]") -> None:
             with suppress(RuntimeError):  # the panel was closed meanwhile
                 self._finished.emit((ticket, future, done, failed))
+            announced.set()
 
         future = self._pool.submit(run)
         future.add_done_callback(announce)
+        if patience and self._pending == 1:
+            announced.wait(patience)
         self.busy_changed.emit(True)
         return future
 

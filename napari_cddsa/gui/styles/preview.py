@@ -14,6 +14,8 @@ from napari_cddsa.gui.styles.mixer import Mixer
 from napari_cddsa.gui.tasks import Lane
 
 NAME = "restyled (synthetic)"
+PATIENCE = 0.025
+"""Seconds. A slider and its picture then share one frame, which costs far more than the decoder does."""
 
 
 @dataclass(eq=False)
@@ -51,7 +53,7 @@ class Preview(QObject):
     def repaint(self) -> None:
         if work := self._mixer.work:
             painting, index = _Painting(work, self._mixer.code, self._mixer.muted), work.slice_on_screen(self._viewer)
-            self.lane.submit(lambda _: painting.plane(index), lambda _: self._show(painting))
+            self.lane.submit(lambda _: painting.plane(index), lambda _: self._show(painting), patience=PATIENCE)
 
     def _show(self, painting: _Painting) -> None:
         work, layer, viewer = painting.work, self.layer, self._viewer
