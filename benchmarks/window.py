@@ -10,7 +10,8 @@ from pathlib import Path
 import napari
 import numpy as np
 import psutil
-from baseline import alternate, report
+from baseline import report
+from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 from speed import head
@@ -43,9 +44,10 @@ def segmented(panel):
     until(lambda: not panel.busy)
 
 
-def stall(folder):
+def stall(folder, side=1411):
     panel, beats = open_window("Segment"), []
-    panel.open([retina_path()])
+    Image.open(retina_path()).resize((side, side)).save(folder / "photograph.png")
+    panel.open([folder / "photograph.png"])
     pulse = QTimer(interval=1, timeout=lambda: beats.append(time.perf_counter()))
     gaps = {}
     for title in ("first", "second"):
@@ -64,7 +66,9 @@ def stall(folder):
         own.append(time.perf_counter() - start)
         panel.viewer.layers.remove(layer)
     for title, gap in gaps.items():
-        print(f"Stall, {title} Segment: {1000 * gap:.0f} ms; napari adds a layer in {1000 * np.median(own):.0f} ms")
+        print(
+            f"Stall at {side} px, {title} Segment: {1000 * gap:.0f} ms; napari adds a layer in {1000 * np.median(own):.0f} ms"
+        )
 
 
 def slider(folder, volume=False):
@@ -148,7 +152,7 @@ def review(folder, count=12):
 if __name__ == "__main__":
     jobs = {job.__name__: job for job in (stall, slider, memory, review)}
     if len(sys.argv) == 1:
-        for job in (*jobs, "slider 1"):
+        for job in (*jobs, "slider 1", "stall 3464"):
             subprocess.run([sys.executable, __file__, *job.split()], check=True)
     else:
         with tempfile.TemporaryDirectory() as scratch:

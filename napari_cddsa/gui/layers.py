@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from napari_cddsa.gui.shown import Shown, recognise
 from napari_cddsa.imaging.frames import intensity_window
 from napari_cddsa.imaging.orientation import axial_spacing
 from napari_cddsa.imaging.pictures import COLOURS, DISPLAY_PERCENTILES, colour_of
+from napari_cddsa.imaging.regions import bounding_box
 
 KEY = "cddsa"
 Layer = Any
@@ -46,7 +48,10 @@ class Tag:
     def is_edited(self, data: Array) -> bool:
         if self.automatic is None or self.shown is None or data.size != self.automatic.size:
             return True
-        return not np.array_equal(self.shown.to_scan(data), self.automatic)
+        if np.count_nonzero(data) != np.count_nonzero(self.automatic):
+            return True
+        region = bounding_box(self.automatic)  # much quicker than a whole volume whose axes are swapped
+        return bool(region and not np.array_equal(self.shown.to_scan(data)[region], self.automatic[region]))
 
 
 def tag_of(layer: Layer) -> Tag | None:
@@ -120,6 +125,11 @@ def image_data(scan: Scan) -> LayerData:
         "metadata": {KEY: Tag("scan", shown, pixels=weakref.ref(pixels))},
     }
     return pixels, {**options, **geometry(scan)}, "image"
+
+
+def warm_napari() -> None:
+    """For a worker: napari would import pandas on the GUI thread, when the first mask is added."""
+    import_module("pandas")
 
 
 def mask_colours(shift: int = 0) -> CyclicLabelColormap:

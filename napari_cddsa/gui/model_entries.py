@@ -19,6 +19,7 @@ from napari_cddsa.files.fingerprint import file_hash
 from napari_cddsa.files.model_file import Weights, read_card, read_model
 from napari_cddsa.files.models import SHIPPED, is_ours, model_path
 from napari_cddsa.gui import widgets
+from napari_cddsa.gui.layers import warm_napari
 from napari_cddsa.gui.tasks import Lane
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class ModelEntry:
         """While the user is still choosing, so that the first Segment does not wait. A failure can wait until then."""
         with suppress(CddsaError):
             self.model(device).warm()
+        warm_napari()
 
 
 def shipped_entries() -> list[ModelEntry]:

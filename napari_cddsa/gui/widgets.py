@@ -1,6 +1,7 @@
 """Small pieces that the panels share."""
 
 import html
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ from napari_cddsa.imaging.measurements import describe
 from napari_cddsa.imaging.pictures import as_rgb
 
 PANEL_WIDTH = 364
+PROGRESS_SECONDS = 0.3
 Widget = TypeVar("Widget", bound=QWidget)
 
 
@@ -191,6 +193,7 @@ class Status(QWidget):
         QVBoxLayout(self).addWidget(column(self._working, self.message))
         self.layout().setContentsMargins(0, 0, 0, 0)
         self._working.hide()
+        self._share_shown = 0.0
         self.say("")
         lane.busy_changed.connect(self._set_busy)
         lane.progressed.connect(self._set_share)
@@ -205,8 +208,11 @@ class Status(QWidget):
         self._working.setVisible(busy)
 
     def _set_share(self, share: float) -> None:
-        self._bar.setRange(0, 100)
-        self._bar.setValue(round(100 * share))
+        # Each change repaints the window, which takes a core from the job where OpenGL runs in software.
+        if not self._bar.maximum() or time.monotonic() - self._share_shown > PROGRESS_SECONDS:
+            self._share_shown = time.monotonic()
+            self._bar.setRange(0, 100)
+            self._bar.setValue(round(100 * share))
 
     def say(self, text: str, style: str = "") -> None:
         # A long path must be able to break.

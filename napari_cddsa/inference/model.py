@@ -19,7 +19,7 @@ from napari_cddsa.files.model_file import Weights, checksum
 from napari_cddsa.files.models import DISC_FINDER, read_weights
 from napari_cddsa.imaging.frames import Box, PhotographFrame, Region, VolumeFrame, tissue_window
 from napari_cddsa.inference.disc import find_disc, no_disc
-from napari_cddsa.inference.parallel import in_parallel
+from napari_cddsa.inference.parallel import MOST_WORKERS, in_parallel
 from napari_cddsa.inference.prediction import Encoding, Prediction
 from napari_cddsa.inference.runner import Runner
 from napari_cddsa.inference.views import PhotographView, View, VolumeView
@@ -60,9 +60,11 @@ class Model:
         return str(self.runner.device)
 
     def warm(self) -> None:
-        """Load whatever else the first scan will need."""
+        """Load and set up whatever the first scan will need."""
         if self.card.kind == "photograph":
-            disc_finder(self.device, self._exact)
+            _ = disc_finder(self.device, self._exact).ignores_air, self.runner.ignores_air
+        else:  # in the slices' workers, since the set-up is for one number of threads
+            list(in_parallel(lambda _: self.runner.ignores_air, range(MOST_WORKERS), least_workers=1))
 
     def _box(self, scan: Scan, crop: Crop, disc_fraction: float) -> Box:
         if crop == "auto":
@@ -99,10 +101,10 @@ class Model:
         """(slices, S, h, w), positive inside each structure."""
         margins = np.full((view.count, len(self.card.structures), *view.grid), AIR_MARGIN, np.float32)
         step, on_cpu = self.runner.batch_size(*view.grid), self.device == "cpu"
-        skips_air = on_cpu and view.has_air and self.runner.ignores_air
 
         def fill(start: int) -> None:
             pictures = view.pictures(slice(start, start + step))
+            skips_air = on_cpu and view.has_air and self.runner.ignores_air
             window = tissue_window(pictures, self.card.architecture.input_size) if skips_air else (slice(None),) * 2
             if window:
                 images = to_input(pictures[:, window[0], window[1]], self.card.framing)

@@ -144,7 +144,8 @@ class Runner:
     @cached_property
     def ignores_air(self) -> bool:
         """Whether the model marks nothing in a slice with no patient, so that air can be left out."""
-        air = torch.full((1, self.card.architecture.in_channels, 16, 16), intensity_range(self.card.framing)[0])
+        design = self.card.architecture
+        air = torch.full((1, design.in_channels, *[design.input_size] * 2), intensity_range(self.card.framing)[0])
         return bool(self.margins(air).max() < 0)
 
     def margins_of_anatomy(self, anatomy: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from driving import choose_glioma, click, image_is_chosen, segment, wait
+from napari.layers import Labels
 from phantoms import OBLIQUE, SAGITTAL, lesion, read_volume, run, write_series, write_volume
 from PIL import Image
 from qtpy.QtCore import QTimer
@@ -17,6 +18,7 @@ import napari_cddsa as cddsa
 from napari_cddsa.gui import layers
 from napari_cddsa.gui.letters import edge_letters
 from napari_cddsa.gui.model_entries import ImportDialog, open_entry
+from napari_cddsa.gui.outlines import outline
 from napari_cddsa.gui.segment import search_box
 from napari_cddsa.imaging.metrics import dice
 from napari_cddsa.imaging.regions import largest_island
@@ -53,9 +55,29 @@ def test_the_sample_is_segmented_edited_and_saved(qtbot, viewer, panel, tmp_path
     first.save(str(tmp_path / "m.png"), plugin="napari-cddsa")
     assert np.array_equal(Image.open(tmp_path / "m.png"), first.data)
     box, before = search_box.box_layer(viewer, viewer.layers["retina"]), ours.session.work.result.box
+    automatic = second.data.copy()
     box.data = [box.data[0] + (0, 15)]
     wait(qtbot, lambda: ours.session.work.result.box != before and not ours.busy)
     assert ours.session.work.result.box.left == before.left + 15
+    assert ours.mask is second
+    assert np.array_equal(second.data, ours.session.work.result.labels)
+    assert not layers.tag_of(second).is_edited(second.data)
+    second.undo()
+    assert np.array_equal(second.data, automatic)
+    assert layers.tag_of(second).is_edited(second.data)
+
+
+def test_outlines_are_napari_s_own():
+    data = np.zeros((120, 90), np.uint8)
+    data[:30, 40:70], data[10:20, 50:60] = 1, 2
+    ours, theirs = Labels(data.copy()), Labels(data.copy())
+    outline(ours, 3)
+    theirs.contour = 3
+    for centre in ((100, 5), (28, 41), (60, 60)):
+        assert np.array_equal(ours._slice.image.view, theirs._slice.image.view)
+        for layer in (ours, theirs):
+            layer.paint(centre, 2)
+            layer.refresh()
 
 
 def test_a_volume_waits_for_a_model_and_keeps_its_geometry(qtbot, viewer, panel, tmp_path, glioma, head):

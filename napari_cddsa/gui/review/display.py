@@ -9,6 +9,7 @@ from napari_cddsa.core.scan import Array, Scan
 from napari_cddsa.gui import layers
 from napari_cddsa.gui.layers import Layer, LayerData, Tag, Viewer
 from napari_cddsa.gui.letters import show_letters
+from napari_cddsa.gui.outlines import outline
 from napari_cddsa.gui.session import session_of
 from napari_cddsa.gui.shown import Shown
 from napari_cddsa.imaging.regions import bounding_box
@@ -101,7 +102,7 @@ class Display:
         image.visible = True
         tag = Tag("review", self.shown, names=opened.names)
         mask = viewer.add_labels(prepared.labels, opacity=1, visible=False, **layers.mask_options(tag), **geometry)
-        mask.contour = 1 if mask.ndim == 3 else max(round(prepared.extent.max() / 150), 1)
+        outline(mask, 1 if mask.ndim == 3 else max(round(prepared.extent.max() / 150), 1))
         mask.visible, self.mask = True, mask
         if opened.comparison is not None:
             self.show_extra(

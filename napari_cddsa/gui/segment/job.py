@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_cddsa.core.scan import Array, Progress
-from napari_cddsa.gui.layers import Layer
+from napari_cddsa.gui.layers import Layer, warm_napari
 from napari_cddsa.gui.model_entries import ModelEntry
 from napari_cddsa.gui.segment import search_box
 from napari_cddsa.gui.session import Work
@@ -37,6 +37,7 @@ class SegmentJob:
 
     def __call__(self, progress: Progress) -> Segmented:
         shown, model, adapter = self.get_scan(), self.entry.model(self.device), None
+        warm_napari()
         if self.translator:
             from napari_cddsa.translation.translator import load_translator
 

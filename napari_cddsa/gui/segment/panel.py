@@ -99,7 +99,8 @@ class SegmentPanel(widgets.Panel):
         self._card.setText("\n\n".join(f"{title}: {text}" for title, text in facts.items()))
         self._terms.setText(f"Research software, not a medical device. {facts.get('Terms', '')}")
         if entry and not self._aside.busy:
-            self._aside.submit(lambda _, device=self.session.device: entry.warm(device))  # type: ignore[misc]
+            device = self.session.device
+            self._aside.submit(lambda _: entry.warm(device))
 
     def open(self, paths: Sequence[Path]) -> None:
         self.status.say("")
@@ -162,9 +163,7 @@ class SegmentPanel(widgets.Panel):
         viewer, work = self.viewer, answer.work
         self.session.show_grid("", [])
         layers.bring_forward(viewer, work.image)
-        results.remove_unedited_masks(viewer, work)
-        yield
-        self.mask = mask = results.show_mask(viewer, work, answer.labels, answer.editable)
+        self.mask = mask = yield from results.show_mask(viewer, work, answer.labels, answer.editable)
         self.session.set_work(work)
         self._measure()
         found = "" if answer.labels.any() else "Nothing was found. "
