@@ -66,9 +66,7 @@ def stall(folder, side=1411):
         own.append(time.perf_counter() - start)
         panel.viewer.layers.remove(layer)
     for title, gap in gaps.items():
-        print(
-            f"Stall at {side} px, {title} Segment: {1000 * gap:.0f} ms; napari adds a layer in {1000 * np.median(own):.0f} ms"
-        )
+        print(f"Stall, {title} Segment at {side} px: {gap:.3f} s; napari adds a layer in {np.median(own):.3f} s")
 
 
 def slider(folder, volume=False):

@@ -7,7 +7,7 @@ import torch
 import napari_cddsa as cddsa
 from napari_cddsa.core.card import FUNDUS_STRUCTURES, Architecture, Output
 from napari_cddsa.imaging.cleanup import photograph_labels
-from napari_cddsa.imaging.frames import Box, PhotographFrame
+from napari_cddsa.imaging.frames import Box, PhotographFrame, intensity_window
 from napari_cddsa.imaging.metrics import psnr
 from napari_cddsa.networks.cddsa import Networks
 from napari_cddsa.networks.compiled import Compiled, can_compile
@@ -26,7 +26,8 @@ def test_ncnn_gives_what_torch_gives(backbone, inputs, channels, shape):
         unet(torch.randn(2, inputs, 64, 64))
     expected = unet.eval()(images)
     fold_batch_norm(unet)
-    torch.testing.assert_close(Compiled(unet, large_tiles=inputs == 1)(images), expected, atol=2e-4, rtol=0)
+    unet.inner = Compiled(unet, "inner", large_tiles=inputs == 1)
+    torch.testing.assert_close(unet(images), expected, atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize("decoder", ["shared", "modules"])
@@ -59,3 +60,11 @@ def test_outlining_near_the_disc_alone_changes_no_pixel(seed):
     expected = np.zeros(frame.shape, np.uint8)
     expected[frame.region] = np.sum([frame.restore(margin) > 0 for margin in margins], axis=0)
     assert np.array_equal(photograph_labels(margins, frame, FUNDUS_STRUCTURES, Output()), expected)
+
+
+@pytest.mark.parametrize("percentiles", [(0.1, 99.9), (0, 100), (33, 50)])
+def test_the_intensity_window_is_numpy_s(percentiles):
+    volume = np.random.default_rng(0).gamma(2, 300, (7, 31, 23)).astype(np.float32).transpose(2, 0, 1)
+    before = volume.copy()
+    assert intensity_window(volume, percentiles) == pytest.approx(np.percentile(volume, percentiles), rel=1e-5)
+    assert np.array_equal(volume, before)

@@ -106,7 +106,11 @@ class PhotographFrame:
 
 def intensity_window(volume: Array, percentiles: tuple[float, float]) -> tuple[float, float]:
     step = max(1, round((volume.size / PERCENTILE_SAMPLE) ** 0.5))
-    low, high = np.percentile(volume[:, ::step, ::step].astype(np.float32), percentiles).tolist()
+    values = volume[:, ::step, ::step].astype(np.float32, order="K").ravel("K")
+    values.sort()  # several times as fast as `np.percentile`
+    ranks = np.multiply(percentiles, (values.size - 1) / 100)
+    below, above = (values[whole(ranks).astype(int).clip(max=values.size - 1)] for whole in (np.floor, np.ceil))
+    low, high = (below + (above - below) * (ranks % 1)).tolist()
     return low, high if high > low else low + 1
 
 

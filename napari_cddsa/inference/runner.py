@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import cached_property
+from typing import Any
 
 import torch
 from scipy import special
@@ -131,13 +132,14 @@ class Runner:
         with self._lock:
             if networks not in self._quick:
                 quick = deepcopy(networks)
-                unet = quick.anatomy_encoder.unet
+                unet: Any = quick.anatomy_encoder.unet
                 if self.reduced:
                     quick.anatomy_encoder.unet = InBfloat16(unet)
-                    if networks is self._on_cpu and can_pack():
-                        pack_convolutions(unet)
                 elif networks is self._on_cpu and can_compile():
-                    quick.anatomy_encoder.unet = Compiled(unet, large_tiles=self.card.kind == "volume")
+                    # At the picture's own size there are too few channels for Winograd's method to pay.
+                    unet.inner = Compiled(unet, "inner", large_tiles=self.card.kind == "volume")
+                if networks is self._on_cpu and can_pack():
+                    pack_convolutions(quick)
                 self._quick[networks] = quick
             return self._quick[networks]
 

@@ -39,15 +39,23 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(_double_block(2 * width, width) for width in reversed(widths))
         self.head = nn.Conv2d(16, outputs, 3, padding=1)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def _rise(self, level: int, features: Tensor, skip: Tensor) -> Tensor:
+        return cast(Tensor, self.up[level](torch.cat([self.narrow[level](upsample(features)), skip], dim=1)))
+
+    def inner(self, features: Tensor) -> Tensor:
+        """All that happens below the picture's own size."""
         skips = []
-        for block in self.down:
-            skips.append(block(features))
+        for level in range(1, len(self.down)):
+            skips.append(self.down[level](features))
             features = functional.max_pool2d(skips[-1], 2)
         features = self.bottleneck(features)
-        for narrow, block in zip(self.narrow, self.up, strict=True):
-            features = block(torch.cat([narrow(upsample(features)), skips.pop()], dim=1))
-        return cast(Tensor, self.head(features))
+        for level, skip in enumerate(reversed(skips)):
+            features = self._rise(level, features, skip)
+        return features
+
+    def forward(self, images: Tensor) -> Tensor:
+        skip = self.down[0](images)
+        return cast(Tensor, self.head(self._rise(-1, self.inner(functional.max_pool2d(skip, 2)), skip)))
 
 
 class _Residual(nn.Module):
@@ -97,9 +105,16 @@ class ResNetUNet(nn.Module):
         self.up = nn.ModuleList(nn.Sequential(*conv_block(a, b, SLOPE)) for a, b in pairwise((*widths, 16)))
         self.head = nn.Conv2d(16, outputs, 1)
 
+    def _rise(self, level: int, features: Tensor, skip: Tensor) -> Tensor:
+        return cast(Tensor, self.up[level](upsample(features) + self.skips[level](skip)))
+
+    def inner(self, images: Tensor) -> Tensor:
+        """All that happens below the picture's own size."""
+        *skips, features = self.trunk(images)
+        features = self.up[0](self.skips[0](features))
+        for level, skip in enumerate(reversed(skips), 1):
+            features = self._rise(level, features, skip)
+        return cast(Tensor, features)
+
     def forward(self, images: Tensor) -> Tensor:
-        levels = [images, *self.trunk(images)]
-        features = self.up[0](self.skips[0](levels.pop()))
-        for skip, block in zip(self.skips[1:], self.up[1:], strict=True):
-            features = block(upsample(features) + skip(levels.pop()))
-        return cast(Tensor, self.head(features))
+        return cast(Tensor, self.head(self._rise(-1, self.inner(images), images)))

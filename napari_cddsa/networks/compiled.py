@@ -34,13 +34,12 @@ def _reader(weights: bytes) -> Any:
     return Reader()
 
 
-class Compiled(nn.Module):
-    """Stands in for a module of folded convolutions, on float32 tensors. Any thread may call it."""
+class Compiled:
+    """Stands in for a module's method of folded convolutions, on float32 tensors. Any thread may call it."""
 
-    def __init__(self, module: nn.Module, large_tiles: bool) -> None:
+    def __init__(self, module: nn.Module, method: str, large_tiles: bool) -> None:
         """Large Winograd tiles run a tenth faster, and take three times as long to set up."""
-        super().__init__()
-        self._graph = to_graph(module)
+        self._graph = to_graph(module, method)
         self._options = {
             **dict.fromkeys(("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic"), False),
             **dict.fromkeys(("use_winograd43_convolution", "use_winograd63_convolution"), large_tiles),
@@ -64,7 +63,7 @@ class Compiled(nn.Module):
                 self._nets[threads] = net
             return self._nets[threads]
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def __call__(self, batch: Tensor) -> Tensor:
         import ncnn
 
         net, answers = self._net(torch.get_num_threads()), []

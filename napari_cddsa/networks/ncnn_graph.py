@@ -58,9 +58,11 @@ def _layer(node: fx.Node, operation: object, fused_slope: float | None) -> tuple
     return PLAIN_LAYERS[operation]  # type: ignore[index]
 
 
-def to_graph(module: nn.Module) -> Graph:
+def to_graph(module: nn.Module, method: str) -> Graph:
     """Batch norm must be folded first."""
-    graph = fx.Tracer().trace(module)
+    tracer = fx.Tracer()
+    tracer.traced_func_name = method
+    graph = tracer.trace(module)
     operations = {
         node: module.get_submodule(node.target) if node.op == "call_module" else node.target for node in graph.nodes
     }
