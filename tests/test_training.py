@@ -59,6 +59,21 @@ def test_a_killed_run_ends_like_an_unbroken_one(dataset, tmp_path, monkeypatch):
     assert len({read_model(tmp_path / name / "model.safetensors").checksum for name in ("whole", "cut")}) == 1
 
 
+def test_a_run_keeps_the_recipe_that_it_began_with(dataset, tmp_path):
+    first = ("revision=1", "design.style_encoder=pooled", "losses.spread=0", "losses.logit_consistency=0")
+    command = ("train", dataset, "--out", tmp_path, *TINY)
+    assert run(*command, "--steps", 1, *(f"--set={each}" for each in first)) == 0
+    stored = torch.load(tmp_path / "checkpoint.pt")
+    for key in ('"revision":1,', '"spread":0.0,', '"logit_consistency":0.0,'):  # which 0.1.0 did not write
+        assert key in stored["identity"]
+        stored["identity"] = stored["identity"].replace(key, "")
+    torch.save(stored, tmp_path / "checkpoint.pt")
+    assert run(*command, "--steps", 2, "--set", "seed=1") == 1
+    assert [run(*command, "--steps", steps) for steps in (2, 3)] == [0, 0]
+    card = cddsa.load_model(tmp_path).card
+    assert (card.architecture.style_encoder, card.provenance.budget[:7]) == ("pooled", "3 steps")
+
+
 def test_two_processes_train_one_model(dataset, tmp_path, torchrun):
     torchrun("train", dataset, "--out", tmp_path, "--steps", 3, "--device", "cpu", *TINY)
     assert "3 steps of 8 pictures" in cddsa.load_model(tmp_path).card.provenance.budget

@@ -25,7 +25,7 @@ class Design(Frozen):
     """The choices that shape the four networks. The defaults are the authors' released code."""
 
     backbone: Literal["unet", "resnet18"] = "unet"
-    style_encoder: Literal["flatten", "pooled"] = "flatten"
+    style_encoder: Literal["flatten", "pooled", "normalised"] = "flatten"
     decoder: Literal["shared", "modules"] = "shared"
     activation: Activation = "tanh"
     anatomy_channels: int = Field(8, ge=1, le=256)

@@ -9,6 +9,8 @@ from torch.nn import functional
 from napari_cddsa.core.card import OutputRule, Structure
 
 TEMPERATURE = 0.1
+DOUBT_LOGITS = 3
+LEAST_SPREAD = 0.2
 
 
 def structure_targets(labels: Tensor, structures: Sequence[Structure]) -> Tensor:
@@ -33,6 +35,22 @@ def segmentation_loss(
     axes = (2, 3) if dice_per_image else (0, 2, 3)
     dice = (2 * (probabilities * targets).sum(axes) + 1) / (probabilities.sum(axes) + targets.sum(axes) + 1)
     return (1 - dice.mean() + entropy) / 2
+
+
+def logit_consistency_loss(first: Tensor, second: Tensor) -> Tensor:
+    """Their L1 distance, mostly where either is in doubt: air and plain tissue would otherwise outweigh a lesion."""
+    first, second = first.float(), second.float()
+    doubt = torch.maximum(*(torch.exp(-logits.detach().abs() / DOUBT_LOGITS) for logits in (first, second)))
+    return (doubt * (first - second).abs()).sum() / doubt.sum().clamp(min=1)
+
+
+def spread_loss(anatomy: Tensor) -> Tensor:
+    """Flat channels satisfy Eq. 10 for nothing. This keeps each centred, with enough contrast to be read."""
+    anatomy = anatomy[..., ::2, ::2].float()
+    mean = anatomy.mean((2, 3), keepdim=True)
+    # Not the variance, which one bright lesion on a flat ground would satisfy.
+    spread = (anatomy - mean).abs().mean((0, 2, 3))
+    return mean.mean(0).square().mean() + (LEAST_SPREAD - spread).relu().mean()
 
 
 def kl_loss(mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -35,16 +35,26 @@ def _pooling(inputs: int) -> tuple[list[nn.Module], int]:
     return [*layers, _MeanAndSpread(), nn.Linear(128, 128), nn.LeakyReLU(0.2)], 128
 
 
+def _normalised(inputs: int) -> tuple[list[nn.Module], int]:
+    """Pooling with batch norm. MRI sequences differ so faintly that Eq. 7 learns nothing without it."""
+    layers: list[nn.Module] = [
+        nn.Sequential(*conv_block(a, b, 0.2, stride=2)) for a, b in pairwise((inputs, 16, 32, 64))
+    ]
+    return [*layers, _MeanAndSpread(), nn.BatchNorm1d(128), nn.Linear(128, 128), nn.LeakyReLU(0.2)], 128
+
+
 class StyleEncoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        pooled = architecture.style_encoder == "pooled"
-        inputs = architecture.in_channels
-        layers, width = _pooling(inputs) if pooled else _flattening(inputs, architecture.input_size)
+        kind, inputs = architecture.style_encoder, architecture.in_channels
+        if kind == "flatten":
+            layers, width = _flattening(inputs, architecture.input_size)
+        else:
+            layers, width = (_pooling if kind == "pooled" else _normalised)(inputs)
         self.features = nn.Sequential(*layers)
         self.mu = nn.Linear(width, architecture.style_size)
         self.logvar = nn.Linear(width, architecture.style_size)
-        if pooled:
+        if kind != "flatten":
             # With unit noise at the start, the decoder learns to ignore the code.
             nn.init.constant_(self.logvar.bias, -6.0)
 

@@ -21,11 +21,12 @@ Gather = Callable[[Tensor], Tensor]
 
 @contextmanager
 def _running_statistics(networks: nn.Module) -> Iterator[None]:
+    was_training = networks.training
     networks.eval()
     try:
         yield
     finally:
-        networks.train()
+        networks.train(was_training)
 
 
 def _some(random: np.random.Generator, count: int, share: float) -> slice | list[int]:
@@ -51,14 +52,14 @@ class Objective(nn.Module):
         sizes = counts if self.recipe.domain_passes else [sum(counts)]
         terms: dict[str, list[Tensor]] = defaultdict(list)
         passes = list(zip(batch.images.split(sizes), batch.labels.split(sizes), strict=True))
-        anatomies, codes = zip(*(self._encode(*each, random, terms) for each in passes), strict=True)
+        anatomies, logits, codes = zip(*(self._encode(*each, random, terms) for each in passes), strict=True)
         if weights.contrastive or weights.restyles:
             own = self._sample_style(batch.plain)[0] if self._recolours else torch.cat(codes)
             bank, domains = self.gather(own), self.gather(batch.domains)
             if weights.contrastive:
                 terms["contrastive"].append(losses.contrastive_loss(bank, domains, weights.all_pairs))
-            for anatomy, (_, labels) in zip(anatomies, passes, strict=True) if weights.restyles else ():
-                self._restyle(anatomy, labels, bank.detach(), domains, random, terms)
+            for anatomy, found, (_, labels) in zip(anatomies, logits, passes, strict=True) if weights.restyles else ():
+                self._restyle(anatomy, found, labels, bank.detach(), domains, random, terms)
         means = {name: torch.stack(values).mean() for name, values in terms.items()}
         factors = {"segmentation": 1.0, **weights.model_dump()}
         for name in ("contrastive", "consistency") if weights.divide_by_domains else ():
@@ -80,11 +81,13 @@ class Objective(nn.Module):
 
     def _encode(
         self, images: Tensor, labels: Tensor, random: np.random.Generator, terms: dict[str, list[Tensor]]
-    ) -> tuple[Tensor, Tensor | None]:
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
         anatomy, logits = self.networks(images)
         terms["segmentation"].append(self._segmentation(logits, labels))
+        if self.recipe.losses.spread:
+            terms["spread"].append(losses.spread_loss(anatomy))
         if not self.recipe.losses.reconstruction:
-            return anatomy, None
+            return anatomy, logits, None
         codes, divergence = self._sample_style(images)
         terms["kl"].append(divergence)
         chosen = _some(random, len(images), self.recipe.restyling.reconstructed_share)
@@ -92,7 +95,7 @@ class Objective(nn.Module):
         terms["reconstruction"].append(functional.l1_loss(painted.float(), images[chosen]))  # Eq. 6
         if self.recipe.losses.style_cycle:
             terms["style_cycle"].append(functional.l1_loss(self._sample_style(painted)[0], codes[chosen]))
-        return anatomy, codes
+        return anatomy, logits, codes
 
     def new_codes(self, count: int, bank: Tensor, domains: Tensor, random: np.random.Generator) -> Tensor:
         """Eq. 8, or one of its variants."""
@@ -112,13 +115,14 @@ class Objective(nn.Module):
     def _restyle(
         self,
         anatomy: Tensor,
+        logits: Tensor,
         labels: Tensor,
         bank: Tensor,
         domains: Tensor,
         random: np.random.Generator,
         terms: dict[str, list[Tensor]],
     ) -> None:
-        restyling = self.recipe.restyling
+        restyling, weights = self.recipe.restyling, self.recipe.losses
         chosen = _some(random, len(anatomy), restyling.restyled_share)
         anatomy = anatomy[chosen].contiguous(memory_format=self.layout)
         codes = self.new_codes(len(anatomy), bank, domains, random)
@@ -126,9 +130,9 @@ class Objective(nn.Module):
             painted = self.networks.decoder(anatomy, codes).float()  # Eq. 9
         with _running_statistics(self.networks) if restyling.as_unseen else nullcontext():
             again = self.networks.anatomy_encoder(painted)
-            if self.recipe.losses.restyled_segmentation:
-                terms["restyled_segmentation"].append(
-                    self._segmentation(self.networks.segmenter(again), labels[chosen])
-                )
+            if weights.restyled_segmentation or weights.logit_consistency:
+                found = self.networks.segmenter(again)
+                terms["restyled_segmentation"].append(self._segmentation(found, labels[chosen]))
+                terms["logit_consistency"].append(losses.logit_consistency_loss(found, logits[chosen]))
         target = anatomy.detach() if restyling.as_unseen else anatomy
         terms["consistency"].append(functional.l1_loss(again.float(), target.float()))  # Eq. 10

@@ -75,12 +75,13 @@ def _new_card(name: str, kind: Kind, recipe: Recipe, names: tuple[str, ...]) -> 
     return ModelCard(name=name, architecture=architecture, framing=framing, structures=structures, output=recipe.output)
 
 
-def make_plan(request: TrainingRequest) -> Plan:
+def make_plan(request: TrainingRequest, begun: Recipe | None = None) -> Plan:
+    """`begun` is the recipe of the run that is being resumed."""
     cases = find_cases(request.dataset)
     kind = _kind([case for case in cases if case.split != "test"])
     # A pretrained trunk's first layers are good as they are, and a quarter of a step's work.
     frozen = ("schedule.freeze_early_trunk=true",) if request.pretrained else ()
-    recipe = load_recipe(request.recipe, kind, (*frozen, *request.settings), request.ablation)
+    recipe = load_recipe(request.recipe, kind, (*frozen, *request.settings), request.ablation, begun)
     start = None
     if request.start_from:
         from napari_cddsa.files.models import read_weights

@@ -16,18 +16,24 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 
+RESTYLING_LOSSES = ("consistency", "restyled_segmentation", "logit_consistency")
+
+
+def _without(*losses: str) -> tuple[str, ...]:
+    return tuple(f"losses.{name}=0" for name in losses)
+
+
 ABLATIONS: dict[str, tuple[str, ...]] = {
-    "baseline": ("losses.contrastive=0", "losses.consistency=0", "losses.restyled_segmentation=0"),
-    "contrastive": ("losses.consistency=0", "losses.restyled_segmentation=0"),
-    "consistency": ("losses.contrastive=0",),
+    "baseline": _without("contrastive", *RESTYLING_LOSSES),
+    "contrastive": _without(*RESTYLING_LOSSES),
+    "consistency": _without("contrastive"),
     "gaussian": ("restyling.codes=gaussian",),
-    **{name: (f"design.activation={name}",) for name in ("tanh", "softmax", "gumbel-soft", "gumbel-hard")},
+    "tanh": ("design.activation=tanh",),
+    # Channels that sum to 1 cannot be centred.
+    **{name: (f"design.activation={name}", *_without("spread")) for name in ("softmax", "gumbel-soft", "gumbel-hard")},
     "unet": (
         "design.activation=none",
-        *(
-            f"losses.{name}=0"
-            for name in ("kl", "reconstruction", "contrastive", "consistency", "restyled_segmentation", "style_cycle")
-        ),
+        *_without("kl", "reconstruction", "contrastive", "style_cycle", "spread", *RESTYLING_LOSSES),
     ),
 }
 
@@ -40,6 +46,9 @@ class Losses(Frozen):
     contrastive: Weight = 0
     consistency: Weight = 0
     restyled_segmentation: Weight = 0
+    logit_consistency: Weight = 0
+    """Eq. 10 for the logits: a restyled picture should get its original's, wherever the labels lie."""
+    spread: Weight = 0
     style_cycle: Weight = 0
     all_pairs: bool = False
     divide_by_domains: bool = False
@@ -47,7 +56,7 @@ class Losses(Frozen):
 
     @property
     def restyles(self) -> bool:
-        return bool(self.consistency or self.restyled_segmentation)
+        return any(getattr(self, name) for name in RESTYLING_LOSSES)
 
 
 class Restyling(Frozen):
@@ -78,6 +87,8 @@ class Schedule(Frozen):
     learning_rate: Positive = 1e-3
     trunk_rate_factor: Positive = 1
     freeze_early_trunk: bool = False
+    fixed_statistics_share: Share = 0
+    """In this last part of the run batch norm keeps its running statistics, as it does at inference."""
     weight_decay: Weight = 0
     plateau_factor: Annotated[float, Field(gt=0, lt=1)] = 0.95
     plateau_patience: int = Field(8, ge=1)
@@ -88,6 +99,8 @@ class Schedule(Frozen):
 
 class Recipe(Frozen):
     name: str = "custom"
+    revision: int = 1
+    """Raised when a shipped recipe changes. An unfinished run keeps the one that it began with."""
     seed: int = Field(0, ge=0)
     batch_per_domain: int = Field(8, ge=2, le=1024)
     batch_size: int | None = Field(None, ge=2, le=4096)
@@ -149,11 +162,15 @@ def _read(name: str, kind: Kind, may_extend: bool = True) -> dict[str, Any]:
     return _merged(_merged({**base, "name": path.stem}, table), by_kind[kind])
 
 
-def load_recipe(name: str, kind: Kind, settings: Sequence[str] = (), ablation: str | None = None) -> Recipe:
+def load_recipe(
+    name: str, kind: Kind, settings: Sequence[str] = (), ablation: str | None = None, begun: Recipe | None = None
+) -> Recipe:
     """A shipped recipe or a file, with its `[photograph]` or `[volume]` table, an ablation and settings applied."""
     if ablation and ablation not in ABLATIONS:
         raise CddsaError(f"There is no ablation '{ablation}'. Choose one of {', '.join(ABLATIONS)}.")
     table = _read(name, kind)
+    if begun and begun.name == table["name"] and begun.revision != table.get("revision", 1):
+        table = begun.model_dump()
     for text in (*(ABLATIONS[ablation] if ablation else ()), *settings):
         table = _merged(table, _setting(text))
     try:

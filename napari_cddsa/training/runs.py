@@ -1,5 +1,6 @@
 """What every kind of training run needs: its processes, and a checkpoint beside its result."""
 
+import ast
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,8 +31,8 @@ def launch(device_name: str) -> Fabric:
     return fabric
 
 
-def load_checkpoint(result: Path, identity: str) -> dict[str, Any]:
-    """Empty for a new run. `identity` stands for the data and the settings."""
+def load_checkpoint(result: Path) -> dict[str, Any]:
+    """Empty for a new run."""
     path = result.with_name(CHECKPOINT_NAME)
     if not path.exists():
         if result.exists():
@@ -39,12 +40,15 @@ def load_checkpoint(result: Path, identity: str) -> dict[str, Any]:
         return {}
     with formats.reading(path, "checkpoint"):
         stored: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
-        if stored.get("identity") != identity:
-            raise CddsaError(f"{result.parent} holds a run with other data or settings. Choose another --out folder.")
-    return stored
+        return {**stored, "identity": ast.literal_eval(stored["identity"])}
 
 
-def save_checkpoint(result: Path, identity: str, state: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
+def another_run(folder: Path) -> CddsaError:
+    return CddsaError(f"{folder} holds a run with other data or settings. Choose another --out folder.")
+
+
+def save_checkpoint(result: Path, identity: object, state: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
+    """`identity` stands for the data and the settings, in strings, numbers, tuples and lists."""
     states = {name: part.state_dict() for name, part in parts.items()}
     with replacing(result.with_name(CHECKPOINT_NAME)) as partial, partial.open("wb") as file:
-        torch.save({"format_version": 1, "identity": identity, "state": dict(state), **states}, file)
+        torch.save({"format_version": 1, "identity": repr(identity), "state": dict(state), **states}, file)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.tensorboard import SummaryWriter
@@ -21,7 +22,8 @@ from napari_cddsa.training import validation
 from napari_cddsa.training.cache import Prepared, prepare
 from napari_cddsa.training.objective import Objective
 from napari_cddsa.training.plan import Plan, TrainingRequest, make_plan
-from napari_cddsa.training.runs import CHECKPOINT_SECONDS, launch, load_checkpoint, save_checkpoint
+from napari_cddsa.training.recipe import Recipe
+from napari_cddsa.training.runs import CHECKPOINT_SECONDS, another_run, launch, load_checkpoint, save_checkpoint
 from napari_cddsa.training.sampling import Sampler
 from napari_cddsa.training.start import initial_networks
 
@@ -61,10 +63,16 @@ def _prepared_cases(plan: Plan, out: Path) -> tuple[list[Prepared], list[Prepare
 
 class _Run:
     def __init__(self, request: TrainingRequest) -> None:
-        self.request, self.plan = request, make_plan(request)
+        stored = load_checkpoint(request.out / MODEL_NAME)
+        try:
+            begun = Recipe.model_validate_json(stored["identity"][0]) if stored else None
+        except ValidationError as error:
+            raise another_run(request.out) from error
+        self.request, self.plan = request, make_plan(request, begun)
         self.recipe, self.card = self.plan.recipe, self.plan.card
+        if stored and (begun != self.recipe or stored["identity"][1:] != self._identity()[1:]):
+            raise another_run(request.out)
         self.fabric = launch(request.device)
-        stored = load_checkpoint(request.out / MODEL_NAME, self._identity())
         with self.fabric.rank_zero_first(local=True):
             training, self.validation_cases = _prepared_cases(self.plan, request.out)
         self.sampler = Sampler(training, self.card, self.recipe)
@@ -83,9 +91,9 @@ class _Run:
     def _parts(self) -> dict[str, Any]:
         return {"networks": self.networks, "averaged": self.averaged, "optimiser": self.optimiser}
 
-    def _identity(self) -> str:
+    def _identity(self) -> tuple[object, ...]:
         cases = [[f"{case.domain}/{case.name}" for case in part] for part in (self.plan.training, self.plan.validation)]
-        return repr((self.recipe.model_dump_json(), [item.name for item in self.card.structures], cases))
+        return self.recipe.model_dump_json(), [item.name for item in self.card.structures], cases
 
     def _average(self, averaged: Tensor, current: Tensor, count: Tensor | int) -> Tensor:
         if not averaged.is_floating_point():
@@ -122,6 +130,7 @@ class _Run:
         factor = one_cycle(self._progress()) if self.recipe.schedule.kind == "one-cycle" else state.rate_factor
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * factor
+        self.networks.train(self._progress() <= 1 - self.recipe.schedule.fixed_statistics_share)
         random = np.random.default_rng([self.recipe.seed, state.step, rank, 1])
         torch.manual_seed(int(random.integers(2**62)))
         terms = self.objective(self.fabric.to_device(self.sampler.batch(state.step, rank)), random)

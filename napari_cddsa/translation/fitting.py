@@ -16,7 +16,7 @@ from napari_cddsa.core.errors import CddsaError, NoDiscError
 from napari_cddsa.core.scan import Array
 from napari_cddsa.files.inputs import find_inputs
 from napari_cddsa.inference.batch import ModelChoice
-from napari_cddsa.training.runs import CHECKPOINT_SECONDS, launch, load_checkpoint, save_checkpoint
+from napari_cddsa.training.runs import CHECKPOINT_SECONDS, another_run, launch, load_checkpoint, save_checkpoint
 from napari_cddsa.translation.networks import SelfSupervision, discriminator, generator
 from napari_cddsa.translation.translator import FILE_NAME, Design, TranslatorCard, as_batch, save_translator, shrunk
 
@@ -98,8 +98,10 @@ def train_translator(request: TranslationRequest) -> Path:
     sites = [_pictures(folder, choice, request.design.size) for folder in (request.source, request.target)]
     data = f"{len(sites[0])} pictures of the training site and {len(sites[1])} of the new one"
     card = TranslatorCard(kind=choice.model.card.kind, design=request.design, training_data=data)
-    identity = repr((card.model_dump_json(), [int(site.sum()) for site in sites]))
-    stored = load_checkpoint(path, identity)
+    identity = (card.model_dump_json(), [int(site.sum()) for site in sites])
+    stored = load_checkpoint(path)
+    if stored and stored["identity"] != identity:
+        raise another_run(path.parent)
     fabric = launch(request.device)
     torch.manual_seed(0)
     gan: Any = OpGan(card).to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
