@@ -14,6 +14,7 @@ from napari_cddsa.inference.batch import ModelChoice
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "benchmarks"))
+from carry_styles import style_matrices  # noqa: E402
 from precision import agreement  # noqa: E402
 
 
@@ -34,7 +35,8 @@ def main(name, run, dataset):
     if name == DISC_FINDER:
         write(reduced_precision=True)  # the check of fundus, which runs after it, covers it
         return
-    write(output=card.output.model_copy(update=output))
+    earlier = style_matrices(read_model(path), Weights(card, tensors), Path(dataset)) if path.exists() else {}
+    write(output=card.output.model_copy(update=output), earlier_styles=earlier)
     write(reduced_precision=agreement(name, dataset))
     rows = domain_rows(list(Scorer(ModelChoice(name, "cpu"), choose_cases(Path(dataset)), Protocol()).run()))
     scores = {f"test Dice, {row['domain']}, {row['structure']}": round(row["dice"], 1) for row in rows}

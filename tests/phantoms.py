@@ -103,3 +103,10 @@ def write_series(folder, array, direction=AXIAL, spacing=(0.8, 1.1, 3.0), **tags
         )
         dataset.save_as(folder / f"{dataset.SeriesNumber}-{names[number]}.dcm", enforce_file_format=True)
     return folder
+
+
+def write_translator(folder, pictures):
+    assert (
+        run("translate", "train", pictures, pictures, "--out", folder / "t", "--size=32", "--width=4", "--steps=3") == 0
+    )
+    return next((folder / "t").glob("*.safetensors"))

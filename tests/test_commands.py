@@ -7,12 +7,23 @@ import numpy as np
 import pydicom
 import pytest
 import torch
-from phantoms import lesion, read_volume, rows_of, run, write_cases, write_photograph, write_series, write_volume
+from phantoms import (
+    lesion,
+    read_volume,
+    rows_of,
+    run,
+    write_cases,
+    write_photograph,
+    write_series,
+    write_translator,
+    write_volume,
+)
 from PIL import Image
 from skimage import data
 
 import napari_cddsa as cddsa
 from napari_cddsa.translation.networks import PATCH_SIDE, SelfSupervision, patches
+from napari_cddsa.translation.translator import load_translator
 
 GLIOMA = ("--model", "glioma-mri")
 
@@ -140,6 +151,19 @@ def test_a_translator_trains_resumes_and_adapts(photographs, tmp_path):
     assert translated.synthetic
     assert translated.shape == original.shape
     assert not np.array_equal(translated.pixels, original.pixels)
+
+
+def test_a_translator_goes_in_front_of_the_model(photographs, tmp_path, fundus):
+    translator = write_translator(tmp_path, photographs / "a")
+    eye = photographs / "a" / "eye.png"
+    assert run("segment", eye, "--out", tmp_path / "masks") == 0
+    plain = np.array(Image.open(tmp_path / "masks" / "eye_mask.png"))
+    assert run("segment", eye, "--out", tmp_path / "masks", "--adapt", translator) == 0
+    adapted = np.array(Image.open(tmp_path / "masks" / "eye_mask.png"))
+    assert np.array_equal(
+        adapted, fundus.segment(cddsa.read_scan(eye), adapter=load_translator(translator, "cpu")).labels
+    )
+    assert not np.array_equal(adapted, plain)
 
 
 def test_content_maps_do_not_collapse(retina):

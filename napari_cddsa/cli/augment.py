@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
     model, size = choice.model, choice.model.card.architecture.style_size
     bank = bank_codes(model.card)
     if options.bank:
-        bank = np.array([style.code for style in read_styles(options.bank, model.checksum, size)], np.float32)
+        bank = np.array([style.code for style in read_styles(options.bank, model.checksum, model.card)], np.float32)
     if len(bank) < 2:
         common.warn("There is no style bank to mix, so the codes come from the unit Gaussian.")
     augmenter = Augmenter(model, bank.reshape(-1, size), options.out, options.count, options.seed)

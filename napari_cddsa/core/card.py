@@ -124,6 +124,8 @@ class ModelCard(Frozen):
     output: Output = Output()
     provenance: Provenance = Provenance()
     style_bank: tuple[BankEntry, ...] = ()
+    earlier_styles: dict[str, tuple[tuple[float, ...], ...]] = {}
+    """By the checksum of weights that these replaced: a matrix from their codes, with a 1 appended, to ours."""
     reduced_precision: bool = False
     """Masks in bfloat16 were shown to agree with those in float32, on validation cases."""
 
@@ -133,6 +135,8 @@ class ModelCard(Frozen):
             raise ValueError("the structures do not match the number of output channels")
         if any(len(entry.code) != self.architecture.style_size for entry in self.style_bank):
             raise ValueError("a style bank code has the wrong length")
+        if any(len(row) != self.architecture.style_size for rows in self.earlier_styles.values() for row in rows):
+            raise ValueError("a matrix for earlier styles has the wrong width")
         return self
 
     @property

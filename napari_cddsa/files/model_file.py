@@ -18,7 +18,8 @@ from napari_cddsa.core.scan import Array
 from napari_cddsa.files import formats
 from napari_cddsa.files.atomic import write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 added optional keys to the card, so version 1 is read as it is."""
 KEY = "cddsa"
 Card = TypeVar("Card", bound=Frozen)
 

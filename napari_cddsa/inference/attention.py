@@ -26,6 +26,8 @@ class Attention(NamedTuple):
     style_distance: float
     slices: Array
     """The area in doubt on each slice, from 0 to 1."""
+    labels: Array
+    """The mask that all this is about."""
 
     @property
     def score(self) -> float:
@@ -55,4 +57,5 @@ def attention(model: Model, result: Encoding) -> Attention:
         float(1 - np.mean(expected)),
         bank_distance(result.style, bank),
         doubt / max(doubt.max(), 1),
+        view.labels(margins),
     )

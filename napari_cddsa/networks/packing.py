@@ -27,7 +27,9 @@ class _PackedConvolution(nn.Module):
 
 
 def can_pack() -> bool:
-    return all(hasattr(torch.ops.mkldnn, name) for name in ("_reorder_convolution_weight", "_convolution_pointwise"))
+    """The operators are private, so a torch without them keeps its plain convolutions."""
+    present = all(hasattr(torch.ops.mkldnn, name) for name in ("_reorder_convolution_weight", "_convolution_pointwise"))
+    return present and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def pack_convolutions(module: nn.Module) -> None:

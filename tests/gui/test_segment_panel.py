@@ -7,7 +7,17 @@ import pytest
 import SimpleITK as sitk
 from driving import choose_glioma, click, image_is_chosen, segment, wait
 from napari.layers import Labels
-from phantoms import OBLIQUE, SAGITTAL, lesion, read_volume, run, write_series, write_volume
+from phantoms import (
+    OBLIQUE,
+    SAGITTAL,
+    lesion,
+    read_volume,
+    run,
+    write_photograph,
+    write_series,
+    write_translator,
+    write_volume,
+)
 from PIL import Image
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QApplication, QComboBox, QPushButton
@@ -22,6 +32,7 @@ from napari_cddsa.gui.outlines import outline
 from napari_cddsa.gui.segment import search_box
 from napari_cddsa.imaging.metrics import dice
 from napari_cddsa.imaging.regions import largest_island
+from napari_cddsa.translation.translator import load_translator
 
 
 def world_centre(layer, mask):
@@ -65,6 +76,16 @@ def test_the_sample_is_segmented_edited_and_saved(qtbot, viewer, panel, tmp_path
     second.undo()
     assert np.array_equal(second.data, automatic)
     assert layers.tag_of(second).is_edited(second.data)
+
+
+def test_the_adapt_option_shows_what_the_model_saw(qtbot, viewer, panel, tmp_path, fundus, retina):
+    write_photograph(tmp_path / "site" / "eye.png", retina.pixels[::3, ::3])
+    ours, path = panel("Segment"), write_translator(tmp_path, tmp_path / "site")
+    viewer.open_sample("napari-cddsa", "retina")
+    ours.options.adapt.value, ours.options.translator.value = True, path
+    expected = fundus.segment(retina, adapter=load_translator(path, "cpu"))
+    assert np.array_equal(segment(qtbot, ours).data, expected.labels)
+    assert np.array_equal(viewer.layers["translated (synthetic)"].data, expected.view.picture(0).astype(np.uint8))
 
 
 def test_outlines_are_napari_s_own():

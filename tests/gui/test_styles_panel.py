@@ -1,9 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from driving import canvas_of, choose_glioma, click, image_is_chosen, wait
 from qtpy.QtCore import QPoint
 
 import napari_cddsa as cddsa
+from napari_cddsa.files.model_file import Weights
+from napari_cddsa.files.models import read_weights
+from napari_cddsa.gui.model_entries import ModelEntry
 from napari_cddsa.gui.styles.takeaway import FigureDialog
 
 
@@ -82,6 +87,23 @@ def test_banks_figures_and_copies(qtbot, styles, tmp_path):
     styles.takeaway.write_copies(tmp_path / "copies")
     wait(qtbot, lambda: "Wrote" in styles.status.message.text())
     assert [cddsa.read_scan(path).synthetic for path in (tmp_path / "copies" / "image").iterdir()] == [True] * 4
+
+
+def test_two_models_get_a_row_each(qtbot, styles):
+    button, weights = styles.takeaway.buttons["Two models"], read_weights("fundus")
+    assert not button.isEnabled()
+    other = Weights(
+        weights.card.model_copy(update={"name": "other"}),
+        {**weights.tensors, "segmenter.2.bias": np.float32([-99, -99])},
+    )
+    styles.session.entries.append(ModelEntry(Path("other"), other.card, lambda: other))
+    styles.session.models_changed.emit()
+    button.click()
+    wait(qtbot, lambda: styles.findChild(FigureDialog))
+    figure = np.asarray(styles.findChild(FigureDialog).figure)
+    outlined_rows = np.flatnonzero((figure[:, :124, 1] > figure[:, :124, 0] + 20.0).any(1))  # green, in the first cells
+    assert len(outlined_rows) > 30
+    assert outlined_rows.max() < 0.6 * len(figure)
 
 
 def test_a_volume_has_one_style_throughout(qtbot, viewer, panel, glioma, head):

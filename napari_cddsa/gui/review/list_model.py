@@ -81,10 +81,9 @@ class ListModel:
                 continue
             with suppress(CddsaError):  # the list shows why a case is broken
                 opened = open_case(worklist, case, self.segmenter())
-                result = model.segment(opened.scan)
-                found = attention(model, result)
+                found = attention(model, model.encode(opened.scan))
                 # A mask from elsewhere also needs a look where the model would have drawn another.
-                score = max(found.score, 1 - mask_agreement(result.labels, opened.original, model.card))
+                score = max(found.score, 1 - mask_agreement(found.labels, opened.original, model.card))
                 figures = {"score": round(score, 4), "style_distance": round(found.style_distance, 2)}
                 slices = tuple(np.round(found.slices, 2).tolist())
                 worklist.record(

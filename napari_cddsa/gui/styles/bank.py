@@ -29,6 +29,7 @@ class Bank(QWidget):
         self.domains = widgets.combo("The part of the bank to show", action=self._list)
         self.thumbnails = Thumbnails(48, "Click a style to mix it in")
         self._empty = widgets.label("This model has no bank yet. Add open images or a folder.")
+        self._empty.hide()
         sources = {
             "The other open images": self.add_open_images,
             "A folder…": self._ask_folder,
@@ -111,9 +112,9 @@ class Bank(QWidget):
 
     def load(self, path: Path) -> None:
         if work := self._mixer.work:
-            checksum, size = work.model.checksum, work.model.card.architecture.style_size
+            checksum, card = work.model.checksum, work.model.card
             self._lane.submit(
-                lambda _: read_styles(path, checksum, size), lambda styles: self._mixer.add_to_bank(styles, checksum)
+                lambda _: read_styles(path, checksum, card), lambda styles: self._mixer.add_to_bank(styles, checksum)
             )
 
     def save(self, path: Path, domain: str | None = None) -> None:

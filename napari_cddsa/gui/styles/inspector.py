@@ -39,6 +39,8 @@ class Inspector(QWidget):
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.table.header().setMinimumSectionSize(40)
         self.table.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.table.header().setStretchLastSection(False)
         self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for number, tip in enumerate(COLUMNS.values()):
             self.table.headerItem().setToolTip(number, tip)
