@@ -15,6 +15,7 @@ from scipy import ndimage
 
 import napari_cddsa as cddsa
 from napari_cddsa.core.card import Architecture, ModelCard, PhotographFraming, VolumeFraming, named_structures
+from napari_cddsa.files.masks import write_volume
 from napari_cddsa.files.model_file import Weights, write_model
 from napari_cddsa.files.models import read_weights
 from napari_cddsa.files.samples import head_path, retina_path
@@ -100,28 +101,41 @@ def restyle(folder):
         report(f"Restyle at 256 px, {model.card.name}", *times)
 
 
+def run_segment(source, folder, *options):
+    out = tempfile.mkdtemp(dir=folder)
+    subprocess.run([*COMMAND, "segment", source, "--out", out, *options], check=True, capture_output=True)
+
+
+def against_the_model_alone(folder, name):
+    model, scans = cddsa.load_model(name), [cddsa.read_scan(path) for path in (folder / "in").iterdir()]
+    times = alternate(
+        lambda: [model.segment(scan) and None for scan in scans],
+        lambda: run_segment(folder / "in", folder, "--model", name),
+        rounds=1,
+        warm=False,
+    )
+    report(f"{len(scans)} files for {name}, whole process, against the model alone", *times, faster=False)
+
+
+def volume_files(folder):
+    scan = head(20, 192)
+    for number in range(200):
+        write_volume(np.roll(scan.pixels, number % 9, 1), scan, folder / "in" / f"{number}.nii.gz")
+    against_the_model_alone(folder, "glioma-mri")
+
+
 def command(folder):
-    picture, counter = Image.open(retina_path()), iter(range(10**6))
-
-    def segment(source):
-        subprocess.run(
-            [*COMMAND, "segment", source, "--out", folder / f"out{next(counter)}"], check=True, capture_output=True
-        )
-
+    picture = Image.open(retina_path())
     bare = [sys.executable, "-c", "import torch"]
     report(
         "One photograph, against import torch",
-        *alternate(lambda: subprocess.run(bare, check=True), lambda: segment(retina_path())),
+        *alternate(lambda: subprocess.run(bare, check=True), lambda: run_segment(retina_path(), folder)),
         faster=False,
     )
     (folder / "in").mkdir()
     for number in range(200):
         picture.crop((0, number, 1411, 1211 + number)).save(folder / "in" / f"{number}.jpg", quality=92)
-    model, scans = cddsa.load_model("fundus"), [cddsa.read_scan(path) for path in (folder / "in").iterdir()]
-    times = alternate(
-        lambda: [model.segment(scan) and None for scan in scans], lambda: segment(folder / "in"), rounds=1, warm=False
-    )
-    report("200 photographs, whole process, against the model alone", *times, faster=False)
+    against_the_model_alone(folder, "fundus")
 
 
 def dicom(folder):
@@ -172,7 +186,9 @@ def worklist(folder):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (volumes, photograph, restyle, command, dicom, training, worklist)}
+    jobs = {
+        job.__name__: job for job in (volumes, photograph, restyle, command, volume_files, dicom, training, worklist)
+    }
     for chosen in sys.argv[1:] or list(jobs):
         with tempfile.TemporaryDirectory() as scratch:
             {**jobs, "gpu": gpu}[chosen](Path(scratch))
