@@ -59,19 +59,32 @@ def test_a_killed_run_ends_like_an_unbroken_one(dataset, tmp_path, monkeypatch):
     assert len({read_model(tmp_path / name / "model.safetensors").checksum for name in ("whole", "cut")}) == 1
 
 
-def test_a_run_keeps_the_recipe_that_it_began_with(dataset, tmp_path):
-    first = ("revision=1", "design.style_encoder=pooled", "losses.spread=0", "losses.logit_consistency=0")
+def test_a_run_from_before_a_recipe_key_existed_goes_on(dataset, tmp_path):
     command = ("train", dataset, "--out", tmp_path, *TINY)
-    assert run(*command, "--steps", 1, *(f"--set={each}" for each in first)) == 0
+    assert run(*command, "--steps", 1) == 0
     stored = torch.load(tmp_path / "checkpoint.pt")
-    for key in ('"revision":1,', '"spread":0.0,', '"logit_consistency":0.0,'):  # which 0.1.0 did not write
+    for key in ('"frozen":[],', '"spread":0.0,', '"logit_consistency":0.0,'):
         assert key in stored["identity"]
         stored["identity"] = stored["identity"].replace(key, "")
     torch.save(stored, tmp_path / "checkpoint.pt")
-    assert run(*command, "--steps", 2, "--set", "seed=1") == 1
-    assert [run(*command, "--steps", steps) for steps in (2, 3)] == [0, 0]
-    card = cddsa.load_model(tmp_path).card
-    assert (card.architecture.style_encoder, card.provenance.budget[:7]) == ("pooled", "3 steps")
+    assert [run(*command, "--steps", 2, *other) for other in (("--set", "seed=1"), ())] == [1, 0]
+    assert cddsa.load_model(tmp_path).card.provenance.budget.startswith("2 steps")
+
+
+def test_polishing_leaves_what_finds_the_lesion_alone(dataset, tmp_path, capsys):
+    assert run("train", dataset, "--out", tmp_path / "first", "--steps", 2, *TINY) == 0
+    polish = ("train", dataset, "--out", tmp_path / "second", "--recipe", "polish", "--steps", 3, *TINY)
+    assert run(*polish) == 1
+    assert "--from" in capsys.readouterr().err
+    assert run(*polish, "--from", tmp_path / "first") == 0
+    first, second = (read_model(tmp_path / name / "model.safetensors") for name in ("first", "second"))
+    assert second.card.architecture.style_encoder == "normalised"
+    changed = {
+        ".".join(name.split(".")[2:4])
+        for name, tensor in first.tensors.items()
+        if ".unet." in name and not np.array_equal(tensor, second.tensors[name])
+    }
+    assert changed == {"skips.4", "up.4", "head.weight", "head.bias"}
 
 
 def test_two_processes_train_one_model(dataset, tmp_path, torchrun):

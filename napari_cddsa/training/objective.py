@@ -21,12 +21,13 @@ Gather = Callable[[Tensor], Tensor]
 
 @contextmanager
 def _running_statistics(networks: nn.Module) -> Iterator[None]:
-    was_training = networks.training
+    training = [module for module in networks.modules() if module.training]
     networks.eval()
     try:
         yield
     finally:
-        networks.train(was_training)
+        for module in training:
+            module.training = True
 
 
 def _some(random: np.random.Generator, count: int, share: float) -> slice | list[int]:

@@ -75,13 +75,12 @@ def _new_card(name: str, kind: Kind, recipe: Recipe, names: tuple[str, ...]) -> 
     return ModelCard(name=name, architecture=architecture, framing=framing, structures=structures, output=recipe.output)
 
 
-def make_plan(request: TrainingRequest, begun: Recipe | None = None) -> Plan:
-    """`begun` is the recipe of the run that is being resumed."""
+def make_plan(request: TrainingRequest) -> Plan:
     cases = find_cases(request.dataset)
     kind = _kind([case for case in cases if case.split != "test"])
     # A pretrained trunk's first layers are good as they are, and a quarter of a step's work.
     frozen = ("schedule.freeze_early_trunk=true",) if request.pretrained else ()
-    recipe = load_recipe(request.recipe, kind, (*frozen, *request.settings), request.ablation, begun)
+    recipe = load_recipe(request.recipe, kind, (*frozen, *request.settings), request.ablation)
     start = None
     if request.start_from:
         from napari_cddsa.files.models import read_weights
@@ -93,8 +92,12 @@ def make_plan(request: TrainingRequest, begun: Recipe | None = None) -> Plan:
             )
         # The weights fix the networks and the scale at which they see.
         design = Design(**start.card.architecture.model_dump(include=set(Design.model_fields)))
+        if recipe.renew_style_encoder:
+            design = design.model_copy(update={"style_encoder": recipe.design.style_encoder})
         scale = start.card.framing.model_dump(include={"disc_fraction", "spacing_mm"})
         recipe = recipe.model_copy(update={"design": design, **scale})
+    elif recipe.schedule.frozen:
+        raise CddsaError(f"The recipe '{recipe.name}' keeps parts of a trained model. Name that model with --from.")
     card = _new_card(request.name or request.out.resolve().name, kind, recipe, request.structures)
     if start:
         card = card.model_copy(update={"framing": start.card.framing})

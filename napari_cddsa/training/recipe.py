@@ -87,6 +87,8 @@ class Schedule(Frozen):
     learning_rate: Positive = 1e-3
     trunk_rate_factor: Positive = 1
     freeze_early_trunk: bool = False
+    frozen: tuple[str, ...] = ()
+    """Parts of the U-Net that stay as they are, batch norm's statistics included."""
     fixed_statistics_share: Share = 0
     """In this last part of the run batch norm keeps its running statistics, as it does at inference."""
     weight_decay: Weight = 0
@@ -99,8 +101,6 @@ class Schedule(Frozen):
 
 class Recipe(Frozen):
     name: str = "custom"
-    revision: int = 1
-    """Raised when a shipped recipe changes. An unfinished run keeps the one that it began with."""
     seed: int = Field(0, ge=0)
     batch_per_domain: int = Field(8, ge=2, le=1024)
     batch_size: int | None = Field(None, ge=2, le=4096)
@@ -110,6 +110,8 @@ class Recipe(Frozen):
     disc_fraction: float = Field(0.38, gt=0.05, le=1)
     spacing_mm: float | None = Field(None, ge=0.05, le=20)
     design: Design = Design()
+    renew_style_encoder: bool = False
+    """When fine-tuning, the design's style encoder takes the place of the model's own."""
     output: Output = Output()
     losses: Losses = Losses()
     restyling: Restyling = Restyling()
@@ -162,15 +164,11 @@ def _read(name: str, kind: Kind, may_extend: bool = True) -> dict[str, Any]:
     return _merged(_merged({**base, "name": path.stem}, table), by_kind[kind])
 
 
-def load_recipe(
-    name: str, kind: Kind, settings: Sequence[str] = (), ablation: str | None = None, begun: Recipe | None = None
-) -> Recipe:
+def load_recipe(name: str, kind: Kind, settings: Sequence[str] = (), ablation: str | None = None) -> Recipe:
     """A shipped recipe or a file, with its `[photograph]` or `[volume]` table, an ablation and settings applied."""
     if ablation and ablation not in ABLATIONS:
         raise CddsaError(f"There is no ablation '{ablation}'. Choose one of {', '.join(ABLATIONS)}.")
     table = _read(name, kind)
-    if begun and begun.name == table["name"] and begun.revision != table.get("revision", 1):
-        table = begun.model_dump()
     for text in (*(ABLATIONS[ablation] if ablation else ()), *settings):
         table = _merged(table, _setting(text))
     try:

@@ -25,7 +25,7 @@ from napari_cddsa.training.plan import Plan, TrainingRequest, make_plan
 from napari_cddsa.training.recipe import Recipe
 from napari_cddsa.training.runs import CHECKPOINT_SECONDS, another_run, launch, load_checkpoint, save_checkpoint
 from napari_cddsa.training.sampling import Sampler
-from napari_cddsa.training.start import initial_networks
+from napari_cddsa.training.start import frozen_parts, initial_networks
 
 MODEL_NAME = "model.safetensors"
 WARM_UP = 0.06
@@ -64,11 +64,11 @@ def _prepared_cases(plan: Plan, out: Path) -> tuple[list[Prepared], list[Prepare
 class _Run:
     def __init__(self, request: TrainingRequest) -> None:
         stored = load_checkpoint(request.out / MODEL_NAME)
-        try:
+        try:  # parsed, so that keys which its release did not know get their defaults
             begun = Recipe.model_validate_json(stored["identity"][0]) if stored else None
         except ValidationError as error:
             raise another_run(request.out) from error
-        self.request, self.plan = request, make_plan(request, begun)
+        self.request, self.plan = request, make_plan(request)
         self.recipe, self.card = self.plan.recipe, self.plan.card
         if stored and (begun != self.recipe or stored["identity"][1:] != self._identity()[1:]):
             raise another_run(request.out)
@@ -131,6 +131,8 @@ class _Run:
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * factor
         self.networks.train(self._progress() <= 1 - self.recipe.schedule.fixed_statistics_share)
+        for part in frozen_parts(self.networks, self.recipe):
+            part.eval()
         random = np.random.default_rng([self.recipe.seed, state.step, rank, 1])
         torch.manual_seed(int(random.integers(2**62)))
         terms = self.objective(self.fabric.to_device(self.sampler.batch(state.step, rank)), random)
