@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from napari_cddsa.inference.model import Model, load_model
     from napari_cddsa.inference.prediction import Prediction
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CddsaError",
     "Model",

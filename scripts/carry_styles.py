@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from napari_cddsa.evaluation.scoring import choose_cases
+from napari_cddsa.files.model_file import checksum
 from napari_cddsa.imaging.metrics import psnr
 from napari_cddsa.inference.inspection import bank_codes
 from napari_cddsa.inference.model import Model
@@ -28,6 +29,8 @@ def _with_one(codes):
 
 def style_matrices(old, new, dataset):
     """The new card's `earlier_styles`. Pictures come from the training split."""
+    if old.checksum == checksum(new.tensors):
+        return old.card.earlier_styles
     model = Model(old, "cpu")
     windows = torch.cat([model.encode(case.read()[0]).view.style_window() for case in choose_cases(dataset, "train")])
     (paint_old, _), (paint_new, new_codes) = _painter(old, windows), _painter(new, windows)
@@ -56,8 +59,5 @@ def style_matrices(old, new, dataset):
     linear = matrix[:-1] / spread
     direct = torch.cat([linear, (matrix[-1] - centre @ linear)[None]]).double().numpy()
     earlier = old.card.earlier_styles.items()
-    matrices = {checksum: np.column_stack([rows, np.eye(len(rows))[-1]]) @ direct for checksum, rows in earlier}
-    return {
-        checksum: tuple(map(tuple, rows.round(5).tolist()))
-        for checksum, rows in {**matrices, old.checksum: direct}.items()
-    }
+    matrices = {key: np.column_stack([rows, np.eye(len(rows))[-1]]) @ direct for key, rows in earlier}
+    return {key: tuple(map(tuple, rows.round(5).tolist())) for key, rows in {**matrices, old.checksum: direct}.items()}

@@ -1,5 +1,7 @@
 """The shipped models, through the API."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -8,6 +10,7 @@ from scipy import ndimage
 from skimage import data
 
 import napari_cddsa as cddsa
+from napari_cddsa.files.style_file import read_styles
 from napari_cddsa.imaging.frames import Box
 from napari_cddsa.imaging.metrics import dice
 
@@ -88,3 +91,11 @@ def test_running_out_of_gpu_memory_ends_on_the_cpu():
     assert runner._run(work, torch.zeros(4, 1, 32, 32)).eq(1).all()
     assert sizes == [("meta", 4), ("meta", 2), ("meta", 1), *[("cpu", 1)] * 4]
     assert "CPU" in runner.notice
+
+
+def test_styles_saved_with_the_earlier_glioma_weights_still_paint_alike(glioma, head):
+    styles = read_styles(Path(__file__).parent / "stored" / "glioma-0.1.0.styles.json", glioma.checksum, glioma.card)
+    result = glioma.encode(head)
+    brightness = {style.name: glioma.restyle_slice(result, style.code, 22).mean() for style in styles}
+    # As the weights of 0.1.0 painted them.
+    assert brightness == pytest.approx({"dark": 43.8, "usual": 54.8, "bright": 76.0}, abs=9)
