@@ -59,7 +59,7 @@ def volumes(folder, device="cpu"):
         model, plain = cddsa.load_model(name, device), plain_networks(name, device)
         for size in sizes:
             scan = head(*size)
-            times = alternate(lambda: plain_segment(plain, model, scan), lambda: model.segment(scan), rounds=3)
+            times = alternate(lambda: plain_segment(plain, model, scan), lambda: model.segment(scan), rounds=7)
             report(f"Volume {size}, {model.card.name}, {'bfloat16' if model.runner.reduced else 'float32'}", *times)
 
 
@@ -92,11 +92,11 @@ def restyle(folder):
         design = weights.card.architecture.model_copy(update={"input_size": 256})
         model = Model(Weights(weights.card.model_copy(update={"architecture": design}), weights.tensors), "cpu")
         result = model.encode(cddsa.read_scan(retina_path()), "none")
-        anatomy, codes = result.slice_anatomy(0).contiguous(), iter(torch.randn(100, 16))
+        anatomy, codes = result.slice_anatomy(0).contiguous(), iter(torch.randn(500, 16))
         times = alternate(
             lambda: plain_decode(plain.decoder, anatomy, next(codes)[None]),
             lambda: model.restyle(result, next(codes).numpy()),
-            rounds=40,
+            rounds=200,
         )
         report(f"Restyle at 256 px, {model.card.name}", *times)
 
@@ -106,12 +106,12 @@ def run_segment(source, folder, *options):
     subprocess.run([*COMMAND, "segment", source, "--out", out, *options], check=True, capture_output=True)
 
 
-def against_the_model_alone(folder, name):
+def against_the_model_alone(folder, name, rounds):
     model, scans = cddsa.load_model(name), [cddsa.read_scan(path) for path in (folder / "in").iterdir()]
     times = alternate(
         lambda: [model.segment(scan) and None for scan in scans],
         lambda: run_segment(folder / "in", folder, "--model", name),
-        rounds=1,
+        rounds=rounds,
         warm=False,
     )
     report(f"{len(scans)} files for {name}, whole process, against the model alone", *times, faster=False)
@@ -121,7 +121,7 @@ def volume_files(folder):
     scan = head(20, 192)
     for number in range(200):
         write_volume(np.roll(scan.pixels, number % 9, 1), scan, folder / "in" / f"{number}.nii.gz")
-    against_the_model_alone(folder, "glioma-mri")
+    against_the_model_alone(folder, "glioma-mri", 1)
 
 
 def command(folder):
@@ -135,7 +135,7 @@ def command(folder):
     (folder / "in").mkdir()
     for number in range(200):
         picture.crop((0, number, 1411, 1211 + number)).save(folder / "in" / f"{number}.jpg", quality=92)
-    against_the_model_alone(folder, "fundus")
+    against_the_model_alone(folder, "fundus", 3)
 
 
 def dicom(folder):

@@ -63,8 +63,9 @@ def test_outlining_near_the_disc_alone_changes_no_pixel(seed):
 
 
 @pytest.mark.parametrize("percentiles", [(0.1, 99.9), (0, 100), (33, 50)])
-def test_the_intensity_window_is_numpy_s(percentiles):
-    volume = np.random.default_rng(0).gamma(2, 300, (7, 31, 23)).astype(np.float32).transpose(2, 0, 1)
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_the_intensity_window_is_numpy_s(percentiles, dtype):
+    volume = np.random.default_rng(0).gamma(2, 300, (7, 31, 23)).astype(dtype).transpose(2, 0, 1)
     before = volume.copy()
     assert intensity_window(volume, percentiles) == pytest.approx(np.percentile(volume, percentiles), rel=1e-5)
     assert np.array_equal(volume, before)

@@ -106,10 +106,12 @@ class PhotographFrame:
 
 def intensity_window(volume: Array, percentiles: tuple[float, float]) -> tuple[float, float]:
     step = max(1, round((volume.size / PERCENTILE_SAMPLE) ** 0.5))
-    values = volume[:, ::step, ::step].astype(np.float32, order="K").ravel("K")
-    values.sort()  # several times as fast as `np.percentile`
+    values = volume[:, ::step, ::step].ravel()
     ranks = np.multiply(percentiles, (values.size - 1) / 100)
-    below, above = (values[whole(ranks).astype(int).clip(max=values.size - 1)] for whole in (np.floor, np.ceil))
+    around = np.array([np.floor(ranks), np.ceil(ranks)], int).clip(max=values.size - 1)
+    # Most scans hold 16-bit integers, which a radix sort orders three times as fast as `np.percentile` does.
+    ordered = np.sort(values, kind="stable") if values.itemsize <= 2 else np.partition(values, around.ravel())
+    below, above = ordered[around].astype(float)
     low, high = (below + (above - below) * (ranks % 1)).tolist()
     return low, high if high > low else low + 1
 
