@@ -137,7 +137,8 @@ class Runner:
                     quick.anatomy_encoder.unet = InBfloat16(unet)
                 elif networks is self._on_cpu and can_compile():
                     # At the picture's own size there are too few channels for Winograd's method to pay.
-                    unet.inner = Compiled(unet, "inner", large_tiles=self.card.kind == "volume")
+                    large = self.card.kind == "volume" and self.card.architecture.backbone == "unet"
+                    unet.inner = Compiled(unet, "inner", large_tiles=large)
                 if networks is self._on_cpu and can_pack():
                     pack_convolutions(quick)
                 self._quick[networks] = quick

@@ -38,7 +38,7 @@ class Compiled:
     """Stands in for a module's method of folded convolutions, on float32 tensors. Any thread may call it."""
 
     def __init__(self, module: nn.Module, method: str, large_tiles: bool) -> None:
-        """Large Winograd tiles run a tenth faster, and take three times as long to set up."""
+        """Large Winograd tiles run a fifth faster on large feature maps, and take three times as long to set up."""
         self._graph = to_graph(module, method)
         self._options = {
             **dict.fromkeys(("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic"), False),
