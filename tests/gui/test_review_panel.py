@@ -84,12 +84,14 @@ def test_each_tool_is_one_undo_step(qtbot, review):
         assert np.array_equal(mask.data, before), name
 
 
+@pytest.mark.filterwarnings("error:Contours are not displayed")
 def test_views_are_linked_and_lettered(qtbot, review):
     views, letters = review.side_views, {}
     for name in ("Coronal", "Sagittal", "3-D", "Axial"):
         click(qtbot, views.buttons[name])
         letters[name] = "".join(edge_letters(review.viewer))
     assert letters == {"Axial": "APRL", "Coronal": "SIRL", "Sagittal": "SIAP", "3-D": "SIRL"}
+    assert review.display.mask.contour == 1
     wait(qtbot, lambda: len(views.plot.areas))
     click(qtbot, views.views[1], views.views[1].rect().bottomLeft())
     assert views.plot.index[0] == 0

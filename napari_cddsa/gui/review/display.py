@@ -152,12 +152,14 @@ class Display:
         upright = ("away", "up" if name in ("Coronal", "Sagittal") else "down", "right")
         if (dims.order, dims.ndisplay == 3, tuple(map(str, camera.orientation))) == (order, solid, upright):
             return
-        if self.has_mask and solid != (dims.ndisplay == 3):
-            self.mask.contour = int(not solid)
+        if switching := self.has_mask and solid != (dims.ndisplay == 3):
+            self.mask.contour = 0  # napari warns of outlines in 3-D
             self.mask.iso_gradient_mode = "smooth"
             for number, layer in enumerate(self.images):
                 layers.set_visible(layer, not solid and not number)
         dims.order, dims.ndisplay, camera.orientation = order, 2 + solid, upright
+        if switching and not solid:
+            self.mask.contour = 1
         self.viewer.reset_view()
         dims.point = point
         if solid:
