@@ -166,6 +166,10 @@ def placement(image: Layer, matrix: Array | None = None) -> dict[str, Any]:
 def update(layer: Layer, data: Any, options: Mapping[str, Any]) -> None:
     """Much quicker than a new layer. The number of axes must stay the same."""
     layer.data = data
+    set_options(layer, options)
+
+
+def set_options(layer: Layer, options: Mapping[str, Any]) -> None:
     for name, value in options.items():
         old = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if name == "metadata" or not np.array_equal(old, value):

@@ -78,6 +78,15 @@ def test_the_sample_is_segmented_edited_and_saved(qtbot, viewer, panel, tmp_path
     assert layers.tag_of(second).is_edited(second.data)
 
 
+def test_a_reused_mask_follows_an_image_that_was_moved(qtbot, viewer, panel):
+    ours = panel("Segment")
+    (image,) = viewer.open_sample("napari-cddsa", "retina")
+    first = segment(qtbot, ours)
+    image.translate = (5, 8)
+    assert segment(qtbot, ours) is first
+    assert np.allclose(first.data_to_world((100, 200)), image.data_to_world((100, 200)))
+
+
 def test_the_adapt_option_shows_what_the_model_saw(qtbot, viewer, panel, tmp_path, fundus, retina):
     write_photograph(tmp_path / "site" / "eye.png", retina.pixels[::3, ::3])
     ours, path = panel("Segment"), write_translator(tmp_path, tmp_path / "site")

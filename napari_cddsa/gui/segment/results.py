@@ -31,12 +31,13 @@ def show_mask(viewer: Viewer, work: Work, labels: Array, editable: Array) -> Gen
     if mask is None:
         options = {**layers.mask_options(tag), **layers.placement(work.image)}
         mask = viewer.add_labels(editable, opacity=1, visible=False, **options)
-        yield
         outline(mask, max(round(max(work.shown.shape[-2:]) / 450), 1))
+        yield
     else:  # as one more undo step, which is far quicker than a new layer
         changed = np.unravel_index(np.flatnonzero(mask.data != editable), editable.shape)
         mask.data_setitem(changed, editable[changed])
         mask.metadata[layers.KEY] = tag
+        layers.set_options(mask, layers.placement(work.image))
     layers.set_visible(mask, True)
     if mask.ndim == 3:
         yield
