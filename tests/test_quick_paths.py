@@ -1,5 +1,7 @@
 """Each quick path against the plain torch modules."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +14,7 @@ from napari_cddsa.imaging.metrics import psnr
 from napari_cddsa.networks.cddsa import Networks
 from napari_cddsa.networks.compiled import Compiled, can_compile
 from napari_cddsa.networks.folding import fold_batch_norm
+from napari_cddsa.networks.ncnn_graph import to_graph
 from napari_cddsa.networks.painting import Painter
 
 
@@ -28,6 +31,19 @@ def test_ncnn_gives_what_torch_gives(backbone, inputs, channels, shape):
     fold_batch_norm(unet)
     unet.inner = Compiled(unet, "inner", large_tiles=inputs == 1)
     torch.testing.assert_close(unet(images), expected, atol=2e-4, rtol=0)
+
+
+def test_tracing_leaves_other_threads_networks_alone():
+    other, answers = torch.nn.ReLU(), []
+
+    class Interrupted(torch.nn.Sequential):
+        def inner(self, features):
+            with ThreadPoolExecutor(1) as pool:
+                answers.append(pool.submit(other, torch.tensor([-1.0, 2.0])).result().tolist())
+            return self[0](features)
+
+    assert "Convolution" in to_graph(Interrupted(torch.nn.Conv2d(1, 1, 1)), "inner").layers
+    assert answers == [[0, 2]]
 
 
 @pytest.mark.parametrize("decoder", ["shared", "modules"])

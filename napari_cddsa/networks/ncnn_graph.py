@@ -1,6 +1,8 @@
 """A torch module in ncnn's model format. It is traced, so that each network stays defined once."""
 
 import operator
+from copy import deepcopy
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -26,6 +28,21 @@ class Graph(NamedTuple):
 
 def _slope(operation: object) -> float | None:
     return getattr(operation, "negative_slope", 0.0) if isinstance(operation, nn.ReLU | nn.LeakyReLU) else None
+
+
+def _trace(module: nn.Module, method: str) -> fx.Graph:
+    """On a copy whose layers record their calls. `fx.Tracer` would patch every module, in every thread."""
+    graph, copy = fx.Graph(), deepcopy(module)
+    tracer = fx.proxy.GraphAppendingTracer(graph)
+
+    def record(name: str, features: fx.Proxy) -> fx.Proxy:
+        return tracer.create_proxy("call_module", name, (features,), {})
+
+    for name, layer in copy.named_modules():
+        if isinstance(layer, nn.Conv2d | nn.ReLU | nn.LeakyReLU | nn.Identity):
+            layer.forward = partial(record, name)  # type: ignore[assignment, method-assign, unused-ignore]
+    graph.output(getattr(copy, method)(fx.Proxy(graph.placeholder(INPUT), tracer)).node)
+    return graph
 
 
 def _fuse(graph: fx.Graph, operations: dict[fx.Node, object]) -> dict[fx.Node, float]:
@@ -60,9 +77,7 @@ def _layer(node: fx.Node, operation: object, fused_slope: float | None) -> tuple
 
 def to_graph(module: nn.Module, method: str) -> Graph:
     """Batch norm must be folded first."""
-    tracer = fx.Tracer()
-    tracer.traced_func_name = method
-    graph = tracer.trace(module)
+    graph = _trace(module, method)
     operations = {
         node: module.get_submodule(node.target) if node.op == "call_module" else node.target for node in graph.nodes
     }
