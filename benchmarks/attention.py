@@ -15,9 +15,9 @@ def main(name, dataset, split):
     model, errors, found = cddsa.load_model(name), [], []
     for case in choose_cases(Path(dataset), split):
         scan, truth = case.read()
-        result = model.segment(scan)
-        errors.append(1 - mask_agreement(result.labels, truth, model.card))
-        found.append(attention(model, result))
+        figures = attention(model, model.encode(scan))
+        errors.append(1 - mask_agreement(figures.labels, truth, model.card))
+        found.append(figures._replace(labels=None))  # or every mask would stay in memory
     for score in ("disagreement", "margin", "style_distance", "score"):
         print(f"{len(errors)} cases, {score}: {spearmanr([getattr(each, score) for each in found], errors)[0]:.2f}")
 

@@ -104,6 +104,7 @@ class Model:
 
         def fill(start: int) -> None:
             pictures = view.pictures(slice(start, start + step))
+            # Asked in the worker: the first answer sets the networks up for the asker's number of threads.
             skips_air = on_cpu and view.has_air and self.runner.ignores_air
             window = tissue_window(pictures, self.card.architecture.input_size) if skips_air else (slice(None),) * 2
             if window:

@@ -22,20 +22,23 @@ def to_input(pictures: Array, framing: Framing) -> Tensor:
     return batch.mul_((high - low) / 255).add_(low).permute(0, 3, 1, 2)
 
 
+def _middle(padded: Sequence[int], shape: Sequence[int]) -> tuple[slice, slice]:
+    top, left = ((whole - size) // 2 for whole, size in zip(padded, shape, strict=True))
+    return slice(top, top + shape[0]), slice(left, left + shape[1])
+
+
 def pad_to(batch: Tensor, height: int, width: int, value: float) -> tuple[Tensor, tuple[slice, slice]]:
     """Pad evenly to at least this size. Also return where the original lies."""
-    rows, columns = max(height - batch.shape[2], 0), max(width - batch.shape[3], 0)
-    top, left = rows // 2, columns // 2
-    inner = slice(top, top + batch.shape[2]), slice(left, left + batch.shape[3])
-    if rows or columns:
-        batch = functional.pad(batch, (left, columns - left, top, rows - top), value=value)
-    return batch, inner
+    height, width = max(height, batch.shape[2]), max(width, batch.shape[3])
+    rows, columns = _middle((height, width), batch.shape[2:])
+    margins = (columns.start, width - columns.stop, rows.start, height - rows.stop)
+    return functional.pad(batch, margins, value=value) if any(margins) else batch, (rows, columns)
 
 
 def unpad(batch: Tensor, shape: Sequence[int]) -> Tensor:
     """The way back from `pad_to`."""
-    top, left = ((padded - size) // 2 for padded, size in zip(batch.shape[2:], shape, strict=True))
-    return batch[..., top : top + shape[0], left : left + shape[1]]
+    rows, columns = _middle(batch.shape[2:], shape)
+    return batch[..., rows, columns]
 
 
 def multiple_of_16(size: int) -> int:

@@ -134,6 +134,7 @@ class Objective(nn.Module):
             if weights.restyled_segmentation or weights.logit_consistency:
                 found = self.networks.segmenter(again)
                 terms["restyled_segmentation"].append(self._segmentation(found, labels[chosen]))
+            if weights.logit_consistency:
                 terms["logit_consistency"].append(losses.logit_consistency_loss(found, logits[chosen]))
         target = anatomy.detach() if restyling.as_unseen else anatomy
         terms["consistency"].append(functional.l1_loss(again.float(), target.float()))  # Eq. 10

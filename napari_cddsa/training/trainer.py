@@ -81,6 +81,7 @@ class _Run:
         torch.manual_seed(self.recipe.seed)
         self.networks = initial_networks(self.plan, None if stored else request.pretrained)
         self.networks.to(self.fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.frozen = frozen_parts(self.networks, self.recipe)
         self.averaged = AveragedModel(self.networks, avg_fn=self._average, use_buffers=True).eval()
         objective = Objective(self.networks, self.card, self.recipe, self._gather)
         self.objective, self.optimiser = self.fabric.setup(objective, self._optimiser())
@@ -131,7 +132,7 @@ class _Run:
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * factor
         self.networks.train(self._progress() <= 1 - self.recipe.schedule.fixed_statistics_share)
-        for part in frozen_parts(self.networks, self.recipe):
+        for part in self.frozen:
             part.eval()
         random = np.random.default_rng([self.recipe.seed, state.step, rank, 1])
         torch.manual_seed(int(random.integers(2**62)))
